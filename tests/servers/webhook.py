@@ -1,0 +1,56 @@
+"""An HTTP receiver that records the JSON notifications posted to it."""
+
+import json
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from typing import Any, Self
+
+from tests.servers.process import LOOPBACK, free_port
+
+
+class Webhook:
+    """Answers every POST with `status`, which a test may change, and keeps the bodies that it accepted."""
+
+    def __init__(self) -> None:
+        self.port = free_port()
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        self.status = 200
+        self.notifications: list[Any] = []
+        self._server: ThreadingHTTPServer | None = None
+
+    def alerts(self, status: str | None = None) -> list[dict[str, Any]]:
+        """Return the alerts in Alertmanager's notifications, oldest first: all, or the `firing` or `resolved` ones."""
+        alerts = [alert for notification in self.notifications for alert in notification["alerts"]]
+        return [alert for alert in alerts if status in (None, alert["status"])]
+
+    def start(self) -> Self:
+        webhook = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                body = self.rfile.read(int(self.headers["Content-Length"]))
+                status = webhook.status
+                if status < 300:
+                    webhook.notifications.append(json.loads(body))
+                self.send_response(status)
+                self.end_headers()
+
+            def log_message(self, *arguments: object) -> None:
+                pass
+
+        if self._server is None:
+            self._server = ThreadingHTTPServer((LOOPBACK, self.port), Handler)
+            Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True).start()
+        return self
+
+    def stop(self) -> None:
+        if self._server is not None:
+            self._server.shutdown()
+            self._server.server_close()
+            self._server = None
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
