@@ -1,0 +1,1 @@
+"""scorewatch: joins predictions with outcomes and says whether a model is still good."""

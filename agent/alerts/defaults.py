@@ -1,0 +1,89 @@
+"""The rules that a monitor runs: the defaults for its task, as tuned, and then the user's own."""
+
+from typing import Any
+
+from agent.alerts.quality import ChanceRule, FallRule, OwnRule
+from agent.alerts.rule import Rule
+from agent.config import MonitorConfig
+from agent.config.rules import DEFAULT_RULES, RuleOptions
+from agent.metrics.metric import Metric
+
+_MARGINS = {
+    "OutputBroken": 3.0,
+    "OutputDrifted": 0.2,
+    "PrevalenceShifted": 0.25,
+    "PredictionsSilent": 3.0,
+    "OutcomesSilent": 3.0,
+    "SettlingHeldUp": 3.0,
+    "LabelCoverageFell": 0.2,
+    "OutcomesUnmatched": 0.2,
+    "RejectsRising": 0.01,
+}
+_MODEL = {"OutputBroken", "WorseThanChance", "R2BelowZero", "QualityFell", "MetricWorsened", "CalibrationDrifted"}
+_MODEL |= {"PrevalenceShifted", "OutputDrifted", "EstimatedQualityFell"}
+_SILENCE = {"PredictionsSilent", "OutcomesSilent", "SettlingHeldUp"}
+
+
+def margin_of(config: MonitorConfig, name: str) -> float:
+    options = config.default_rules.get(name)
+    return (options and options.margin) or _MARGINS.get(name, config.material)
+
+
+def leads(config: MonitorConfig, scored: bool = True) -> list[Metric]:
+    """The metrics that page. A binary model that logs only its decision has no PR-AUC, and leads with F1."""
+    catalogue = config.catalogue
+    if config.lead:
+        return [catalogue[key] for key in config.lead]
+    return [catalogue.headlines[0] if scored or config.task != "binary" else catalogue["f1"]]
+
+
+def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
+    catalogue, lead = config.catalogue, leads(config, scored)
+
+    def named(*keys: str) -> list[Metric]:
+        return [catalogue[key] for key in keys if key in catalogue.metrics]
+
+    others = [m for m in catalogue.headlines if m.better in ("higher", "lower") and m not in lead]
+    calibration = [
+        m for m in named("calibration_ratio", "adaptive_ece" if config.task == "binary" else "ece") if m not in lead
+    ]
+    explicit = config.default_label is None
+    falls: dict[str, dict[str, Any]] = {
+        "QualityFell": {"metrics": lead, "parts": True, "like_for_like": True, "while_learning": True},
+        "MetricWorsened": {"metrics": lead + others, "either": lead},
+        "CalibrationDrifted": {"metrics": calibration},
+        "PrevalenceShifted": {"metrics": named("prevalence")},
+        "LabelCoverageFell": {"metrics": named("label_coverage") if explicit else [], "while_learning": True},
+    }
+    chances = {"WorseThanChance": named("roc_auc", "mcc"), "R2BelowZero": named("r2")}
+    rules: dict[str, Rule] = {}
+    for name, severity in DEFAULT_RULES.items():
+        options = config.default_rules.get(name) or RuleOptions.model_validate({})
+        family = "model" if name in _MODEL else "silence" if name in _SILENCE else name
+        common: dict[str, Any] = {
+            "name": name,
+            "options": options,
+            "severity": options.severity or severity,
+            "family": family,
+        }
+        settled = common | {"view": "settled", "windows": sorted(config.windows)}
+        if not options.enabled or (name == "EstimatedQualityFell" and config.task != "binary"):
+            continue
+        if name in falls and falls[name]["metrics"]:
+            rules[name] = FallRule(**settled, catalogue=catalogue, margin=margin_of(config, name), **falls[name])
+        elif chances.get(name):
+            rules[name] = ChanceRule(**settled, metrics=chances[name])
+        elif name not in falls and name not in chances:
+            rules[name] = Rule(**common)
+    for spec in config.alerts:
+        if spec.enabled:
+            rules[spec.name] = OwnRule(
+                spec.name,
+                spec,
+                spec.severity or "warning",
+                spec.view,
+                [spec.window],
+                spec=spec,
+                metric=catalogue[spec.metric],
+            )
+    return rules

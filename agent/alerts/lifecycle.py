@@ -1,0 +1,122 @@
+"""Findings in, incidents out: `for`, `keep_firing_for`, and one page for one incident.
+
+no incident  --bad for `for`-------------------------->  firing
+firing       --good for `keep_firing_for`------------->  ended as resolved
+firing       --its version or segment has no traffic-->  ended as retired
+firing       --too little data------------------------>  firing
+"""
+
+import msgspec
+
+from agent.alerts.incident import Incident
+from agent.alerts.rule import Finding, Rule, State
+from agent.config import MonitorConfig
+from agent.time import DAY
+from agent.windows.panes import WHOLE, Scope
+
+MAX_ENDED = 1000
+# A part of the traffic that goes bad this long after the whole is news, and pages on its own.
+_SAME_INCIDENT = 2 * DAY
+_RANKS = {"info": 0, "warning": 1, "critical": 2}
+
+
+class LifecycleState(msgspec.Struct):
+    firing: list[Incident] = []
+    ended: list[Incident] = []
+    pending: list[tuple[str, Scope, int]] = []
+    next_number: int = 1
+    revision: int = 0  # counts the changes that must be saved before they are delivered
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return sorted(self.firing + self.ended, key=lambda incident: (incident.started, incident.number))
+
+
+class Lifecycle:
+    def __init__(self, config: MonitorConfig, state: LifecycleState, rules: dict[str, Rule]) -> None:
+        self.config, self.state, self.rules = config, state, rules
+
+    def firing(self, name: str) -> dict[Scope, Incident]:
+        return {incident.scope: incident for incident in self.state.firing if incident.name == name}
+
+    def update(self, rule: Rule, findings: dict[Scope, Finding], time: int) -> list[Incident]:
+        """Returns the incidents that start. A scope that has no finding counts as having too little data."""
+        started = []
+        firing = self.firing(rule.name)
+        for scope, incident in firing.items():
+            finding = findings.get(scope, Finding(State.UNKNOWN))
+            incident.summary = _summary(scope, finding) if finding.state > State.GOOD else incident.summary
+            if finding.state != State.GOOD:
+                incident.clear_since = None
+            elif incident.clear_since is None:
+                incident.clear_since = time
+            if incident.clear_since is not None and time - incident.clear_since >= self._keep_firing_for(rule):
+                self.end(incident, time, "resolved")
+        waiting = {scope: since for name, scope, since in self.state.pending if name == rule.name}
+        self.state.pending = [entry for entry in self.state.pending if entry[0] != rule.name]
+        bad = [scope for scope, finding in findings.items() if finding.state == State.BAD and scope not in firing]
+        for scope in sorted(bad, key=lambda scope: (scope != WHOLE, scope.segment is not None)):
+            if time - waiting.get(scope, time) < rule.options.hold:
+                self.state.pending.append((rule.name, scope, waiting.get(scope, time)))
+            elif not (rule.family and scope.version is not None and WHOLE in self.firing(rule.name)):
+                started.append(self._start(rule, scope, findings[scope], time))
+        return started
+
+    def _keep_firing_for(self, rule: Rule) -> int:
+        if rule.options.keep_firing_for is not None:
+            return rule.options.keep_firing_for
+        return min(*rule.windows, DAY) if rule.windows else 0
+
+    def _start(self, rule: Rule, scope: Scope, finding: Finding, time: int) -> Incident:
+        severity = "info" if scope.version in self.config.shadow else rule.severity
+        since = finding.period.start if finding.period else time
+        incident = Incident(
+            self.state.next_number, rule.name, severity, scope, finding.metric, time, _summary(scope, finding), since
+        )
+        incident.labels, incident.runbook = self.config.labels | rule.options.labels, rule.options.runbook
+        incident.part_of = self._parent(incident)
+        self.state.next_number += 1
+        self.state.firing.append(incident)
+        self.state.revision += 1
+        return incident
+
+    def _parent(self, incident: Incident) -> int | None:
+        family = self.rules[incident.name].family
+        for other in self.state.firing if family else ():
+            if other is incident or other.part_of is not None or self.rules[other.name].family != family:
+                continue
+            model_wide = incident.scope.segment is None and other.scope.segment is None
+            related = model_wide or other.scope == incident.scope or incident.started - other.started <= _SAME_INCIDENT
+            if related and _RANKS[other.severity] >= _RANKS[incident.severity]:
+                return other.number
+        return None
+
+    def end(self, incident: Incident, time: int, ending: str) -> None:
+        incident.ended, incident.ending = max(time, incident.started), ending
+        self.state.firing.remove(incident)
+        self.state.ended = [*self.state.ended, incident][-MAX_ENDED:]
+        self.state.revision += 1
+
+    def promote_orphans(self, time: int, patience: int) -> None:
+        """An incident that outlasts the one that paged for it, and is not on its way out too, pages after all."""
+        for incident in self.state.firing:
+            if incident.part_of is not None and all(other.number != incident.part_of for other in self.state.firing):
+                parent = next((other for other in self.state.ended if other.number == incident.part_of), None)
+                if incident.clear_since is None and (parent is None or time - (parent.ended or 0) >= patience):
+                    incident.part_of = self._parent(incident)
+                    self.state.revision += 1
+
+    def announce(self, wall: int) -> None:
+        """Call when caught up. An incident that began and ended in the backlog is thus recorded, never delivered."""
+        for incident in self.state.firing:
+            if incident.announced is None:
+                incident.announced = wall
+                self.state.revision += 1
+        for incident in self.state.ended:
+            if incident.announced is not None and incident.withdrawn is None:
+                incident.withdrawn = wall
+                self.state.revision += 1
+
+
+def _summary(scope: Scope, finding: Finding) -> str:
+    return finding.text if scope == WHOLE else f"For {scope}: {finding.text}"

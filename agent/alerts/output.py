@@ -1,0 +1,169 @@
+"""Rules that need no labels: an output that is plainly broken, one that drifts, and the quality it implies."""
+
+import math
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from agent.alerts import fall
+from agent.alerts.defaults import margin_of
+from agent.alerts.learning import overlaps
+from agent.alerts.rule import GOOD, UNKNOWN, Finding, State
+from agent.alerts.wording import number
+from agent.metrics.binary import Binary
+from agent.metrics.drift import OutputProfile, estimated
+from agent.metrics.intervals import Estimate
+from agent.metrics.reading import Reading
+from agent.time import DAY, FOREVER, HOUR, duration_text, floor
+from agent.windows.history import History, Period
+from agent.windows.panes import WHOLE, Scope
+from agent.windows.reference import Reference
+
+_ROWS = 200
+_DAYS_BEFORE_JUDGING = 2
+_SURE = 6.0  # standard errors
+
+
+class Seen(msgspec.Struct, array_like=True):
+    """The range that a statistic of the output has had, in spans of one length."""
+
+    low: float
+    high: float
+    since: int
+
+
+class OutputState(msgspec.Struct):
+    ranges: dict[str, Seen] = {}
+    varied: dict[int, int] = {}  # for each span's length, since when the output has never been constant
+    profile: OutputProfile | None = None
+    profile_from: int | None = None
+    profile_frozen: bool = False
+
+
+class OutputWatch:
+    def __init__(self, history: History, state: OutputState) -> None:
+        self._history, self._state, self._config = history, state, history.config
+        self._short = max(history.state.steps[0].finest, min(self._config.all_windows[0], HOUR))
+        self._short_is_enough = False
+
+    def judge(
+        self, clock: int, reference: Reference | None, without: Collection[str]
+    ) -> Iterator[tuple[str, dict[Scope, Finding]]]:
+        """The findings that are due at this step of the prediction clock."""
+        history, config = self._history, self._config
+        # The last hour shows a break, or its fix, soonest. Where that holds too few rows, the last day stands in.
+        if self._short < DAY and not clock % self._short:
+            findings = self._broken(Period(clock - self._short, clock))
+            self._short_is_enough = findings[WHOLE].state != State.UNKNOWN
+            if self._short_is_enough:
+                yield "OutputBroken", findings
+        if clock % DAY:
+            return
+        day, week = Period(clock - DAY, clock), Period(clock - min(7 * DAY, max(config.all_windows[-1], DAY)), clock)
+        findings = self._broken(day)
+        if not self._short_is_enough:
+            yield "OutputBroken", findings
+        yield (
+            "OutputDrifted",
+            {WHOLE: _drift(self._state, history.read(WHOLE, day), day, margin_of(config, "OutputDrifted"))},
+        )
+        recent, margin = history.read(WHOLE, week, False, without), margin_of(config, "EstimatedQualityFell")
+        yield "EstimatedQualityFell", {WHOLE: _estimate(history, reference, recent, week, margin)}
+
+    def _broken(self, period: Period) -> dict[Scope, Finding]:
+        """Compares a span with all before it, and learns from it unless it is broken."""
+        history, state, span = self._history, self._state, period.end - period.start
+        whole, margin = history.read(WHOLE, period), margin_of(self._config, "OutputBroken")
+        findings = {WHOLE: _judge_output(state, period, whole, margin)}
+        if whole.predictions < _ROWS:
+            return findings
+        versions = [version for version in history.panes.versions(*period) if version not in self._config.shadow]
+        for scope in map(Scope, versions if len(versions) > 1 else ()):
+            findings[scope] = _judge_output(state, period, history.read(scope, period), margin)
+        if all(finding.state != State.BAD for finding in findings.values()):
+            for name, estimate in _statistics(whole).items():
+                seen = state.ranges.setdefault(f"{name} {span}", Seen(estimate.value, estimate.value, period.end))
+                seen.low, seen.high = min(seen.low, estimate.value), max(seen.high, estimate.value)
+            state.varied[span] = FOREVER if whole.constant_output else state.varied.get(span, period.end)
+        return findings
+
+    def learn_profile(self, clock: int, troubled: list[Period]) -> None:
+        """From the first days of predictions, which need not wait for labels."""
+        history, state = self._history, self._state
+        if state.profile_frozen:
+            return
+        state.profile_from = max(state.profile_from or floor(history.state.first, DAY), clock - self._config.history)
+        days = [day for day in history.panes.days(state.profile_from, clock) if not overlaps(day, troubled)]
+        reading = history.catalogue.read([p for day in days for p in history.select(WHOLE, Period(day, day + DAY))])
+        if reading.predictions >= _ROWS:
+            state.profile = OutputProfile.of(reading)
+            state.profile_frozen = len(days) >= self._config.reference_days
+
+
+def _statistics(reading: Reading) -> dict[str, Estimate]:
+    found = {"mean output": reading.output_mean()}
+    found["flag rate"] = reading.served_flag_rate() if isinstance(reading, Binary) else None
+    return {name: estimate for name, estimate in found.items() if estimate}
+
+
+def _judge_output(state: OutputState, period: Period, reading: Reading, margin: float) -> Finding:
+    if reading.predictions < _ROWS:
+        return UNKNOWN
+    span = period.end - period.start
+    when = f"in the last {duration_text(span)}"
+    # One class or first item for every row may be right, unless it has never been so. One number is not, from the start.
+    numeric = reading.settings.task in ("binary", "regression") and span not in state.varied
+    if (numeric or period.end - state.varied.get(span, period.end) >= DAY) and reading.constant_output:
+        text = f"The model gave the same output for all {reading.predictions:,} predictions {when}."
+        return Finding(State.BAD, text, "output_mean", period)
+    judged = False
+    for name, estimate in _statistics(reading).items():
+        seen = state.ranges.get(f"{name} {span}")
+        if seen is None or period.end - seen.since < _DAYS_BEFORE_JUDGING * DAY:
+            continue
+        judged, value = True, estimate.value
+        # Until a whole week has been seen, a weekend may well lie outside the range.
+        factor = margin * (1.0 if period.end - seen.since >= 7 * DAY else 2.0)
+        width, noise = seen.high - seen.low, _SURE * math.sqrt(estimate.variance or 0.0)
+        high, low = seen.high + factor * width, seen.low - factor * width
+        if seen.low > 0:
+            high, low = max(high, seen.high * factor), seen.low / factor
+        if name == "flag rate":  # which cannot triple from a half
+            high = min(high, seen.high * factor / (1 + seen.high * (factor - 1)) + width)
+        if value - noise > high or value + noise < low:
+            usual = f"{number(seen.low)} to {number(seen.high)}"
+            text = f"The {name} was {number(value)} {when}. Until now it has stayed within {usual}."
+            return Finding(State.BAD, text, "served_flag_rate" if name == "flag rate" else "output_mean", period)
+    return GOOD if judged or reading.settings.task in ("binary", "regression") else UNKNOWN
+
+
+def _drift(state: OutputState, reading: Reading, period: Period, limit: float) -> Finding:
+    settled_in = state.profile_frozen or period.end - (state.profile_from or period.end) > 7 * DAY
+    drift = state.profile.drift(reading) if state.profile and settled_in and reading.predictions >= _ROWS else None
+    if drift is None:
+        return UNKNOWN
+    text = f"The distribution of the model's output has moved: PSI is {number(drift.psi)}, where under 0.1 is stable."
+    excess = drift.psi - 4 * drift.noise
+    return Finding(
+        State.BAD if excess > limit else State.DOUBTFUL if excess > limit / 2 else State.GOOD, text, None, period
+    )
+
+
+def _estimate(
+    history: History, reference: Reference | None, reading: Reading, period: Period, margin: float
+) -> Finding:
+    if not (reference and reference.calibration and isinstance(reading, Binary) and "pr_auc" in reference.estimated):
+        return UNKNOWN
+    values = estimated(reading, reference.calibration)
+    positives = round(values.get("prevalence", 0.0) * reading.predictions)
+    if positives < reading.enough:
+        return UNKNOWN
+    levels = {"pr_auc": msgspec.structs.replace(reference.levels["pr_auc"], value=reference.estimated["pr_auc"])}
+    change = fall.compare(history.catalogue["pr_auc"], Estimate(values["pr_auc"]), positives, levels, margin)
+    assert change
+    text = (
+        f"Judging by the scores alone, PR-AUC is estimated at {number(values['pr_auc'])}, against "
+        f"{number(change.reference)} for the reference. This is an estimate; no labels confirm it yet."
+    )
+    state = State.BAD if change.beyond(3.0) else State.DOUBTFUL if change.beyond(1.5, 0.5) else State.GOOD
+    return Finding(state, text, "pr_auc", period)

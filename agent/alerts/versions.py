@@ -1,0 +1,39 @@
+"""What the traffic says of versions and segment values: which have gone, and which were rolled back."""
+
+from agent.time import DAY, HOUR
+from agent.windows.history import History
+from agent.windows.panes import Scope
+
+
+def rollbacks(history: History) -> dict[str, int]:
+    """Versions that stopped while an older one went on and no newer one took over, and when that became clear."""
+    serving = {name: e for name, e in history.state.versions.entries.items() if name not in history.config.shadow}
+    found = {}
+    for name, entry in serving.items():
+        clear = entry.quiet_from(min(HOUR, history.config.all_windows[0]))
+        if any(other.first < entry.first and other.last >= clear for other in serving.values()) and not any(
+            entry.first < other.first <= clear < other.last for other in serving.values()
+        ):
+            found[name] = clear
+    return found
+
+
+def is_retired(history: History, scope: Scope, time: int) -> bool:
+    """Whether this version or segment value gets no traffic any more, while the monitor still does."""
+    state, parts = history.state, []
+    if scope.version is not None:
+        parts.append((state.versions.entries.get(scope.version), DAY))
+    if scope.segment is not None:
+        names = state.segments.get(scope.segment)
+        parts.append((names.entries.get(scope.value or "") if names else None, 7 * DAY))
+    latest = min(time, max((entry.last for entry in state.versions.entries.values()), default=time))
+    return any(entry is None or entry.quiet_from(least) < latest for entry, least in parts)
+
+
+def last_change(history: History, before: int) -> tuple[str, int] | None:
+    """The newest serving version that is not the first, and when it began."""
+    entries = history.state.versions.entries
+    starts = sorted(
+        (e.first, name) for name, e in entries.items() if e.first < before and name not in history.config.shadow
+    )
+    return (starts[-1][1], starts[-1][0]) if len(starts) > 1 else None

@@ -1,0 +1,10 @@
+def rejects():
+    pass
+
+
+def backup():
+    pass
+
+
+def forget():
+    pass

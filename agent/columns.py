@@ -1,0 +1,128 @@
+"""The batch that flows between layers: a table of equally long columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """Every index of the ranges [start, start + length), in order."""
+    ends = np.cumsum(lengths)
+    indexes: Array = np.repeat(starts - ends + lengths, lengths)
+    indexes += np.arange(len(indexes))
+    return indexes
+
+
+def run_starts(*sorted_columns: Array) -> Array:
+    """True for each row that differs from the one before it."""
+    first, *others = sorted_columns
+    starts = np.ones(len(first), bool)
+    np.not_equal(first[1:], first[:-1], out=starts[1:])
+    for column in others:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def dense_codes(values: Array) -> tuple[Array, Array]:
+    """The distinct integers in order, and each row's index among them."""
+    low = values.min(initial=np.iinfo(values.dtype).max)
+    if not len(values) or int(values.max()) - int(low) > 4 * len(values) + 1024:
+        distinct, codes = np.unique(values, return_inverse=True)
+        return distinct, codes
+    offsets = (values - low).astype(np.intp, copy=False)
+    present = np.zeros(offsets.max() + 1, bool)
+    present[offsets] = True
+    return np.flatnonzero(present).astype(values.dtype) + low, (np.cumsum(present) - 1)[offsets]
+
+
+@dataclass(frozen=True, slots=True)
+class Coded:
+    """A text column as indexes into a list of names, in which a name may appear twice."""
+
+    codes: Array
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Array | slice) -> Coded:
+        return Coded(self.codes[rows], self.names)
+
+
+@dataclass(frozen=True, slots=True)
+class Ragged:
+    """A list in every row: row i holds values[offsets[i]:offsets[i + 1]], and offsets start at 0."""
+
+    offsets: Array
+    values: Any
+
+    @staticmethod
+    def of(lengths: Array, values: Any) -> Ragged:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=offsets[1:])
+        return Ragged(offsets, values)
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def owners(self) -> Array:
+        """The row of each value."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, rows: Array | slice) -> Ragged:
+        starts = self.offsets[:-1][rows]
+        lengths = self.offsets[1:][rows] - starts
+        if isinstance(rows, slice) and len(starts):
+            return Ragged.of(lengths, self.values[starts[0] : starts[-1] + lengths[-1]])
+        return Ragged.of(lengths, self.values[spans(starts, lengths)])
+
+
+def concatenate(columns: Sequence[Any]) -> Any:
+    if isinstance(columns[0], Ragged):
+        return Ragged.of(np.concatenate([c.lengths for c in columns]), concatenate([c.values for c in columns]))
+    if isinstance(columns[0], Coded):
+        bases = accumulate((len(column.names) for column in columns), initial=0)
+        codes = np.concatenate([column.codes + base for column, base in zip(columns, bases, strict=False)])
+        return Coded(codes, [name for column in columns for name in column.names])
+    return np.concatenate(columns)
+
+
+class Table(dict[str, Any]):
+    """Named columns, each an array, `Coded` or `Ragged`. A table without columns is empty."""
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.values()), ()))
+
+    def take(self, rows: Array | slice) -> Table:
+        return Table({name: column[rows] for name, column in self.items()})
+
+    def where(self, mask: Array) -> Table:
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    @staticmethod
+    def stack(tables: Sequence[Table]) -> Table:
+        """One table after another. A column that some lack, such as a segment added later, is 0 there."""
+        filled = [table for table in tables if table.size] or [table for table in tables if table][:1]
+        if len(filled) == 1:
+            return filled[0]
+        samples = {name: column for table in filled for name, column in table.items()}
+        return Table(
+            {
+                name: concatenate([t[name] if name in t else np.zeros(t.size, sample.dtype) for t in filled])
+                for name, sample in samples.items()
+            }
+        )

@@ -1,0 +1,1 @@
+"""Formats and field mapping: bytes in, typed columns and rejects out."""

@@ -1,0 +1,127 @@
+"""One stream's chunks to tables of events."""
+
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+
+from agent.columns import Array, Coded, Table, dense_codes
+from agent.config import MonitorConfig, Segment
+from agent.config.monitor import OUTCOME_FIELDS
+from agent.config.stream import FieldSource
+from agent.errors import UserError
+from agent.events import values as raw
+from agent.events.faults import IGNORED, Fault
+from agent.events.mapping import Mapping
+from agent.events.tasks import TASK_COLUMNS
+from agent.events.times import DAY_AND_MONTH, instants
+from agent.events.typed import Typed
+from agent.sources.registry import Registry
+from agent.sources.source import Chunk
+from agent.time import DAY, NEVER
+
+Stream = Literal["predictions", "outcomes"]
+STREAMS: tuple[Stream, Stream] = ("predictions", "outcomes")
+MISSING = "(missing)"
+WITHDRAWN = np.inf  # as an outcome's value; it is larger than any other, so it wins a tie
+
+
+class Decoded(NamedTuple):
+    record_count: int
+    events: Table
+    records: Array  # the record that each event came from
+    faults: list[Fault]  # in the order of their records
+
+
+def _time_advice(value: Any) -> str:
+    if isinstance(value, str) and DAY_AND_MONTH.match(value):
+        return "the order of day and month is ambiguous. Set `time_format`, such as '%d/%m/%Y %H:%M'"
+    return "expected ISO 8601 or an epoch time. For any other spelling, set `time_format`"
+
+
+class Decoder:
+    def __init__(
+        self, config: MonitorConfig, stream: Stream, classes: list[str], registry: Registry | None, live: bool
+    ) -> None:
+        """New classes are added to `classes`. Unless `live`, an outcome without a time gets NEVER."""
+        self._config, self._stream, self._classes, self._live = config, stream, classes, live
+        self._settings = getattr(config, stream)
+        self._zone = ZoneInfo(self._settings.time_zone)
+        names = config.prediction_fields if stream == "predictions" else config.outcome_fields
+        sources = {name: FieldSource(path=name) for name in names}
+        if config.side_by_side:  # an evaluation table needs neither ids nor times
+            sources["id"] = FieldSource.model_validate(["id", "$position"])
+        self.mapping = Mapping(self._settings, sources | self._settings.fields, registry)
+
+    def decode(self, chunk: Chunk, now: int, start: int = NEVER) -> Decoded:
+        """May raise `Unavailable`, or `UserError` where the whole file cannot be read."""
+        try:
+            fields = self.mapping.fields(chunk)
+        except UserError as error:
+            raise UserError(f"{chunk.place(0).rsplit(' ', 2)[0]}: {error}") from None
+        typed = Typed(fields, self.mapping.sources, self._classes)
+        if self._stream == "outcomes" and self._config.side_by_side:
+            unlabelled = np.logical_and.reduce([typed.absent(name) for name in OUTCOME_FIELDS[self._config.task]])
+            typed.faults.add(unlabelled & ~typed.withdrawn, IGNORED)
+        typed.require("id")
+        events = Table(key=typed.key("id"), ts=self._times(typed, chunk, now))
+        typed.faults.add((events["ts"] < start) & (events["ts"] != NEVER), IGNORED)
+        events |= TASK_COLUMNS[self._config.task][self._stream](self._config, typed)
+        if self._stream == "predictions":
+            events |= self._prediction_columns(typed)
+        elif typed.withdrawn.any():
+            events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
+        faults = typed.faults
+        return Decoded(
+            fields.record_count, events.where(faults.good), faults.records[faults.good], sorted(faults.found)
+        )
+
+    def _times(self, typed: Typed, chunk: Chunk, now: int) -> Array:
+        times = instants(typed.values["ts"], self._settings.time_format, self._zone)
+        typed.reject("ts", times < 0, _time_advice)
+        typed.reject("ts", times > now + DAY, "this is more than a day in the future")
+        if self._stream == "predictions" and not (self._config.side_by_side and "ts" not in self._settings.fields):
+            typed.require("ts")
+        elif (gaps := typed.absent("ts")).any():
+            if chunk.envelopes:
+                fallback = 1000 * np.array(chunk.timestamps(), np.int64)[typed.faults.records]
+                fallback[(fallback <= 0) | (fallback > now + DAY)] = now
+            elif self._live or self._stream == "predictions":
+                fallback = np.array(now if self._live else min(1000 * chunk.timestamps()[0], now))
+            else:
+                fallback = np.array(NEVER)
+            times = np.where(gaps, fallback, times)
+        return times
+
+    def _prediction_columns(self, typed: Typed) -> dict[str, Any]:
+        version = typed.text("version")
+        identity = raw.hashes(pa.array(version.names, pa.string())).take(version.codes)
+        for field in self._config.distinct_by:
+            identity = raw.mix(raw.mix(identity) ^ typed.key(field))
+        weight = np.where(typed.absent("weight"), 1.0, typed.number("weight"))
+        typed.reject("weight", (weight < 1e-9) | (weight > 1e9), "a weight lies between 1e-9 and 1e9")
+        return {
+            "variant": identity.astype(np.uint32),
+            "version": version,
+            "weight": weight,
+            "censored": (typed.choice("censored", raw.truth_of, "expected true or false") > 0).view(np.uint8),
+            **{f"segment {segment.name}": _segment(typed, segment) for segment in self._config.segments},
+        }
+
+
+def _segment(typed: Typed, segment: Segment) -> Coded:
+    if segment.bands:
+        numbers, edges = typed.number(segment.fields[0]), [f"{edge:.15g}" for edge in segment.bands]
+        names = [f"< {edges[0]}", *(f"{a} to {b}" for a, b in pairwise(edges)), f">= {edges[-1]}", MISSING]
+        return Coded(
+            np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(segment.bands, numbers, "right")), names
+        )
+    first, *others = (typed.text(field) for field in segment.fields)
+    values = Coded(first.codes, [name or MISSING for name in first.names])
+    for other in others:
+        pairs, codes = dense_codes(values.codes.astype(np.int64) * len(other.names) + other.codes)
+        split = (divmod(pair, len(other.names)) for pair in pairs.tolist())
+        values = Coded(codes, [f"{values.names[a]} + {other.names[b] or MISSING}" for a, b in split])
+    return values

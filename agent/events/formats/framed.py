@@ -1,0 +1,77 @@
+"""Avro and Protobuf messages, framed the Confluent way or described by a local descriptor."""
+
+import base64
+import io
+import json
+from collections.abc import Callable, Collection
+from importlib.util import find_spec
+from typing import Any
+
+from agent.config import StreamConfig
+from agent.errors import Unavailable, UserError
+from agent.events.faults import Fault
+from agent.events.formats.records import Records, columns_of
+from agent.sources.registry import Registry
+from agent.sources.source import MAX_RECORD_BYTES, Chunk
+
+Parse = Callable[[io.BytesIO], Any]
+
+
+def _avro(registry: Registry, schema_id: int) -> Parse:
+    import fastavro
+
+    named: dict[str, Any] = {}
+    for _, text in registry.schemas(schema_id):
+        schema = fastavro.parse_schema(json.loads(text), named)
+    return lambda payload: fastavro.schemaless_reader(payload, schema, None)
+
+
+def _protobuf(registry: Registry, schema_id: int) -> Parse:
+    from agent.events.formats import protobuf
+
+    files = [(name, base64.b64decode(text)) for name, text in registry.schemas(schema_id, serialized=True)]
+    return protobuf.framed_parser(files)
+
+
+class Framed:
+    def __init__(self, paths: Collection[str] | None, stream: StreamConfig, registry: Registry | None) -> None:
+        self._paths, self._registry = paths, registry
+        self._build = _avro if stream.format == "avro" else _protobuf
+        self._parsers: dict[int, Parse] = {}
+        self._unframed: Parse | None = None
+        if not (
+            find_spec("fastavro") if stream.format == "avro" else find_spec("google") and find_spec("google.protobuf")
+        ):
+            raise UserError(f"To read {stream.format}, install scorewatch with the `{stream.format}` extra.")
+        if stream.descriptor and stream.message:
+            from agent.events.formats import protobuf
+
+            self._unframed = protobuf.local_parser(stream.descriptor, stream.message)
+
+    def parse(self, message: bytes) -> Any:
+        if self._unframed or not self._registry:
+            return self._unframed and self._unframed(io.BytesIO(message))
+        if len(message) < 5 or message[0]:
+            raise ValueError("it does not start with a zero byte and a schema id")
+        schema_id = int.from_bytes(message[1:5])
+        if schema_id not in self._parsers:
+            self._parsers[schema_id] = self._build(self._registry, schema_id)
+        return self._parsers[schema_id](io.BytesIO(message[5:]))
+
+    def read(self, chunk: Chunk) -> Records:
+        documents, faults = [], []
+        for index, message in enumerate(chunk.data):
+            document = {}
+            if message is not None and len(message) > MAX_RECORD_BYTES:
+                faults.append(Fault(index, "too_large", f"a record is over {MAX_RECORD_BYTES:,} bytes"))
+            elif message is not None:
+                try:
+                    document = dict(self.parse(message))
+                except Unavailable:
+                    raise
+                except Exception as error:  # these libraries fail on bad bytes in every way there is
+                    faults.append(Fault(index, "malformed", f"the message cannot be decoded: {error!s:.200}"))
+            documents.append(document)
+        if self._paths is None:
+            return Records(len(documents), documents=documents, faults=faults)
+        return Records(len(documents), columns_of(documents, self._paths), faults=faults)

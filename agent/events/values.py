@@ -1,0 +1,196 @@
+"""Raw columns, and their conversion to text and numbers.
+
+A raw column is an Arrow array where its values are alike, and a list otherwise. Both give the same results.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from agent.columns import Array, Coded
+
+Values = Any
+_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: None}
+_ARROW_REFUSALS = (pa.ArrowException, OverflowError, UnicodeError)
+_LARGEST_WHOLE_FLOAT = 2**53
+_WHOLE_NUMBER = r"^(-?\d+)\.0+$"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
+
+
+def pack(values: list[Any]) -> Values:
+    first = values[0] if values else None
+    if first is None:
+        if values.count(None) == len(values):
+            return pa.nulls(len(values))
+        first = next(value for value in values if value is not None)
+    try:
+        return pa.array(values, _ARROW_TYPES[type(first)])
+    except (KeyError, *_ARROW_REFUSALS):
+        return values
+
+
+def listed(values: Values) -> list[Any]:
+    return values if isinstance(values, list) else list(values.to_pylist())
+
+
+def chain(parts: Sequence[Values]) -> Values:
+    if len(parts) == 1:
+        return parts[0]
+    types = {list if isinstance(part, list) else part.type for part in parts} - {pa.null()}
+    if len(types) > 1 or list in types:
+        return [value for part in parts for value in listed(part)]
+    kind = types.pop() if types else pa.null()
+    return pa.concat_arrays([part if part.type == kind else part.cast(kind) for part in parts] or [pa.nulls(0)])
+
+
+def take(values: Values, rows: Array) -> Values:
+    return [values[row] for row in rows.tolist()] if isinstance(values, list) else values.take(rows)
+
+
+def absent(values: Values) -> Array:
+    """Null and empty text both mean that there is no value."""
+    if isinstance(values, list):
+        return np.array([value is None or value == "" for value in values], bool)
+    if values.type == pa.string():
+        return _offsets(values)[1:] == _offsets(values)[:-1]
+    return _mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
+
+
+def _mask(flags: Any) -> Array:
+    mask: Array = flags.to_numpy(zero_copy_only=False)
+    return mask
+
+
+def _offsets(strings: Any) -> Array:
+    return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+
+
+def text_of(value: Any) -> str | None:
+    """42, 42.0 and "42" are one text, and true is 1. None for what has no faithful text."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        if not math.isfinite(value) or abs(value) >= _LARGEST_WHOLE_FLOAT:
+            return None
+        return str(int(value)) if value.is_integer() else repr(value)
+    if isinstance(value, int):
+        return str(int(value)) if value.bit_length() < 4096 else None
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return None
+    return None if value is None or isinstance(value, dict | list | tuple) else str(value)
+
+
+def texts(values: Values) -> Any:
+    """An Arrow array of strings, null where there is no text."""
+    if not isinstance(values, list):
+        if values.type == pa.string():
+            return values
+        if pa.types.is_integer(values.type) or pa.types.is_null(values.type):
+            return values.cast(pa.string())
+    return pa.array([text_of(value) for value in listed(values)], pa.string())
+
+
+def identifiers(values: Values) -> Any:
+    """Texts in which "42.0" is 42 too, as exports write whole numbers once their column has a gap."""
+    strings = texts(values)
+    if b"." in bytes(strings.buffers()[2] or b""):
+        return pc.replace_substring_regex(strings, _WHOLE_NUMBER, r"\1")
+    return strings
+
+
+def name_of(text: str) -> str:
+    """One spelling for a label or a class."""
+    text = text.strip()
+    return {"true": "1", "false": "0"}.get(text.lower()) or re.sub(_WHOLE_NUMBER, r"\1", text)
+
+
+def truth_of(text: str) -> int | None:
+    return _TRUTHS.get(name_of(text).lower())
+
+
+def coded(values: Values) -> Coded:
+    """Text as codes. Where there is no text, the name is empty."""
+    if isinstance(values, list):
+        values = texts(values)
+    if values.null_count == len(values):
+        return Coded(np.zeros(len(values), np.int32), [""])
+    if pa.types.is_nested(values.type):
+        return coded(listed(values))
+    encoded = values.dictionary_encode(null_encoding="encode")
+    return Coded(encoded.indices.to_numpy(), [text_of(value) or "" for value in encoded.dictionary.to_pylist()])
+
+
+def numbers(values: Values, decimal_comma: bool = False) -> Array:
+    """Floats, NaN where there is no number."""
+    if not isinstance(values, list) and not pa.types.is_temporal(values.type):
+        if decimal_comma and values.type == pa.string():
+            # Beside decimal commas a point may group thousands, so such a value is read only if a comma settles it.
+            values = pc.replace_substring_regex(values, r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$", "ambiguous")
+            grouped = pc.match_substring_regex(values, r"^\s*[-+]?\d{1,3}(\.\d{3})+(,\d*)?\s*$")
+            grouped = pc.and_(grouped, pc.invert(pc.match_substring_regex(values, r"^\s*[-+]?0\.")))
+            values = pc.replace_substring(pc.if_else(grouped, pc.replace_substring(values, ".", ""), values), ",", ".")
+        try:
+            floats: Array = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return floats
+        except _ARROW_REFUSALS:
+            pass
+    return np.array([_number_of(value) for value in listed(values)], np.float64)
+
+
+def _number_of(value: Any) -> float:
+    if isinstance(value, str | bytes):
+        text = (text_of(value) or "").strip().replace("−", "-")
+        if _NUMBER.fullmatch(text.removesuffix("%").rstrip()):
+            return float(Decimal(text[:-1]) / 100) if text.endswith("%") and "e" not in text.lower() else _float(text)
+    return _float(value) if isinstance(value, int | float | Decimal) else math.nan
+
+
+def _float(value: Any) -> float:
+    try:
+        return float(value)
+    except (OverflowError, ValueError):
+        return math.nan
+
+
+def hashes(strings: Any) -> Array:
+    """A 64-bit hash of each string, the same on every machine. It is part of the stored state's format.
+
+    Hashing the whole column word by word takes a third of the time of calling a hash library for each string.
+    """
+    offsets = _offsets(strings)
+    lengths = offsets[1:] - offsets[:-1]
+    data = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
+    data[:-8] = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    state = (lengths.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    shortest, longest = int(lengths.min(initial=1 << 30)), int(lengths.max(initial=0))
+    words = np.ndarray(len(data) - 7, "<u8", data, strides=1)
+    rows: Any = slice(None)
+    starts = (offsets[:-1] - offsets[0]).astype(np.intp)
+    for place in range(0, longest, 8):
+        if place >= shortest:
+            rows = (lengths > place).nonzero()[0] if isinstance(rows, slice) else rows[lengths[rows] > place]
+        word = words[place::longest][: len(lengths)] if shortest == longest else words[starts[rows] + place]
+        if place + 8 > shortest:
+            word = word << (8 * np.maximum(place + 8 - lengths[rows], 0)).astype(np.uint64)
+        state[rows] = mix(state[rows] ^ word)
+    return state
+
+
+def mix(state: Array) -> Array:
+    """The SplitMix64 finaliser, in place: every bit of the input moves every bit of the result."""
+    state ^= state >> np.uint64(30)
+    state *= np.uint64(0xBF58476D1CE4E5B9)
+    state ^= state >> np.uint64(27)
+    state *= np.uint64(0x94D049BB133111EB)
+    state ^= state >> np.uint64(31)
+    return state

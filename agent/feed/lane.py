@@ -1,0 +1,132 @@
+"""One partition's decoded events, waiting until the other partitions have reached their time."""
+
+from bisect import bisect_left
+from collections import deque
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from agent.columns import Array, Table
+from agent.events.decoder import Decoded
+from agent.events.faults import BLANK
+from agent.monitor import Arrivals, Reject
+from agent.sources.source import Chunk, Cursor
+from agent.time import FOREVER, NEVER
+
+
+class LaneState(msgspec.Struct):
+    """As of the last event that was handed over."""
+
+    cursor: Cursor | None = None
+    progress: int = NEVER
+    recent: list[int] = msgspec.field(default_factory=lambda: [NEVER] * 4)
+    gaps: list[int | None] = []  # records lost, until an event after them shows how long the gap was
+
+
+def _medians_of_five(times: Array) -> Array:
+    low, high = np.minimum(times[:-2], times[1:-1]), np.maximum(times[:-2], times[1:-1])
+    a, b, last = np.maximum(low[:-2], low[2:]), np.minimum(high[:-2], high[2:]), times[4:]
+    medians: Array = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), last))
+    return medians
+
+
+@dataclass
+class _Waiting:
+    chunk: Chunk
+    decoded: Decoded
+    progress: Array
+    row: int = 0
+    fault: int = 0
+
+
+class Lane:
+    def __init__(self, stream: str, state: LaneState) -> None:
+        self.stream, self.state = stream, state
+        self.undecoded: deque[Chunk] = deque()
+        self._waiting: deque[_Waiting] = deque()
+        self._recent = np.array(state.recent)
+        self.ahead = state.progress  # the progress of the last event that was read
+        self.rows = 0
+        self.lag = 0
+        self.heard_at = NEVER  # on the wall clock
+        self.disorder = 0  # the furthest that an event has been behind its partition's progress
+        self.unreadable = False
+
+    def add(self, chunk: Chunk, decoded: Decoded) -> None:
+        """An event's progress is the highest median of five times so far, which no stray time can move."""
+        progress = np.empty(0, np.int64)
+        if decoded.events.size:
+            ts, records = decoded.events["ts"], decoded.records
+            times = np.concatenate((self._recent, ts))
+            progress = np.maximum(np.maximum.accumulate(_medians_of_five(times)), self.ahead)
+            self.disorder = max(self.disorder, int((progress - ts).max(initial=0, where=ts > NEVER)))
+            if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
+                progress = progress[records.searchsorted(records, "right") - 1]
+            self._recent, self.ahead = times[-4:], int(progress[-1])
+        self._waiting.append(_Waiting(chunk, decoded, progress))
+        self.rows += len(progress)
+
+    @property
+    def idle(self) -> bool:
+        return not self._waiting
+
+    @property
+    def next_time(self) -> int:
+        return next((int(each.progress[each.row]) for each in self._waiting if len(each.progress)), FOREVER)
+
+    def time_of_row(self, row: int) -> int:
+        """The progress of the event this many places ahead."""
+        for each in self._waiting:
+            if row < len(each.progress) - each.row:
+                return int(each.progress[each.row + row])
+            row -= len(each.progress) - each.row
+        return FOREVER
+
+    def hand_over(self, limit: int, into: Arrivals) -> tuple[list[Table], list[Array]]:
+        """The events up to a time, and their progress. Records that were left out among them are counted."""
+        tables, times, state = [], [], self.state
+        while self._waiting:
+            each = self._waiting[0]
+            events, faults = each.decoded.events, each.decoded.faults
+            end = int(each.progress.searchsorted(limit, "right"))
+            record = int(each.decoded.records[end]) if end < len(each.progress) else None
+            if end > each.row:
+                tables.append(events.take(slice(each.row, end)))
+                times.append(each.progress[each.row : end])
+                self.close_gaps(max(int(tables[-1]["ts"][0]), 0), into)
+                state.recent = [*state.recent, *events["ts"][max(each.row, end - 4) : end].tolist()][-4:]
+                state.progress, self.rows, each.row = int(times[-1][-1]), self.rows - (end - each.row), end
+            passed = len(faults) if record is None else bisect_left(faults, (record,))
+            for fault in faults[each.fault : passed]:
+                if fault.reason != BLANK:
+                    into.left_out[fault.reason] += 1
+                if fault.detail and fault.reason != BLANK:
+                    into.rejects.append(Reject(self.stream, each.chunk.place(fault.record), fault.reason, fault.detail))
+            each.fault = passed
+            if not self.unreadable:  # after a restart, a mended config reads such a file from its start
+                state.cursor = each.chunk.cursor(record)
+            if record is not None:
+                break
+            self._waiting.popleft()
+        return tables, times
+
+    def close_gaps(self, until: int, into: Arrivals) -> None:
+        into.gaps += [(lost, self.state.progress, until) for lost in self.state.gaps]
+        self.state.gaps = []
+
+    def sort(self, others: "list[Lane]") -> None:
+        """Take over what the other lanes hold, and put it all in order. No cursor means anything after this."""
+        waiting = [each for lane in (self, *others) for each in lane._waiting]
+        events = Table.stack([each.decoded.events for each in waiting])
+        for lane in (self, *others):
+            lane._waiting, lane.rows = deque(), 0
+        for each in waiting:
+            self._waiting.append(_Waiting(each.chunk, each.decoded._replace(events=Table()), each.progress[:0]))
+        if events.size:
+            events, self._recent, self.ahead = (
+                events.take(events["ts"].argsort(kind="stable")),
+                np.full(4, NEVER),
+                NEVER,
+            )
+            self.add(waiting[-1].chunk, Decoded(events.size, events, np.arange(events.size), []))

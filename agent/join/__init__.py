@@ -1,0 +1,1 @@
+"""The ledger: ids, duplicates, corrections and expiry."""

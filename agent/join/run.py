@@ -1,0 +1,94 @@
+"""An immutable table sorted by id hash, in memory or memory-mapped from an Arrow file."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import crc32c
+import numpy as np
+import pyarrow as pa
+
+from agent.columns import Array, Ragged, Table, spans
+
+_FILTER_BITS_PER_ROW = 16
+
+
+def _compact(column: Any) -> Any:
+    """A column with one value throughout, as weight and version often are, is kept as that value."""
+    if isinstance(column, np.ndarray) and len(column) > 1 and column[0] == column[-1] and (column == column[0]).all():
+        return np.broadcast_to(column[:1].copy(), len(column))
+    return column
+
+
+def checksum(path: Path) -> str:
+    with pa.memory_map(str(path)) as file:
+        return f"{crc32c.crc32c(file.read_buffer()):08x}"
+
+
+class Run:
+    def __init__(self, table: Table, presence: Array, times: list[int], file: str | None = None) -> None:
+        self.table, self.size, self.file = table, table.size, file
+        self.oldest, self.middle, self.newest = self.times = times
+        # A bit for each range of hashes. Most ids are not in a given run, and this says so without a search.
+        self._presence = presence
+        self._shift = np.uint64(64 - (8 * len(presence) - 1).bit_length())
+
+    @staticmethod
+    def of(table: Table) -> Run:
+        """From a table that is sorted by key."""
+        bits = max(_FILTER_BITS_PER_ROW * table.size * 2 // 3, 64).bit_length()
+        present = np.zeros(1 << bits, bool)
+        present[(table["key"] >> np.uint64(64 - bits)).view(np.int64)] = True
+        ts = table["ts"]
+        sample = np.sort(ts[:101])  # rows are in hash order, so any are a random sample
+        times = [int(ts.min()), int(sample[len(sample) // 2]), int(ts.max())]
+        compact = Table({name: _compact(column) for name, column in table.items()} | {"key": table["key"]})
+        return Run(compact, np.packbits(present, bitorder="little"), times)
+
+    def find(self, keys: Array) -> tuple[Array, Array]:
+        """For each row that has one of these sorted, distinct keys: which key, and which row."""
+        ranges = (keys >> self._shift).view(np.int64)
+        bits = self._presence.take(ranges >> 3) >> (ranges.astype(np.uint8) & 7)
+        asked = (bits & 1).view(bool).nonzero()[0]
+        own, wanted = self.table["key"], keys[asked]
+        rows = own.searchsorted(wanted)
+        found = (own.take(rows, mode="clip") == wanted).nonzero()[0]
+        asked, rows, wanted = asked[found], rows[found], wanted[found]
+        if ((own.take(rows + 1, mode="clip") == wanted) & (rows + 1 < self.size)).any():
+            counts = own.searchsorted(wanted, "right") - rows
+            return np.repeat(asked, counts), spans(rows, counts)
+        return asked, rows
+
+    def write(self, folder: Path) -> Run:
+        """Save as one Arrow row whose cells are the whole columns, and map it back. The name holds a checksum."""
+        cells = {"presence": self._presence, "times": np.array([*self.times, self.size])}
+        for name, column in self.table.items():
+            if isinstance(column, Ragged):
+                cells |= {f"offsets:{name}": column.offsets, f"values:{name}": column.values}
+            else:
+                cells[f"column:{name}"] = column if column.strides[0] else column[:1].copy()
+        batch = pa.record_batch({n: pa.LargeListArray.from_arrays([0, len(cell)], cell) for n, cell in cells.items()})
+        path = folder / f"{uuid.uuid4().hex}.arrow"
+        with path.open("wb") as file:
+            with pa.ipc.new_file(file, batch.schema) as writer:
+                writer.write_batch(batch)
+            file.flush()
+            os.fsync(file.fileno())
+        return Run.read(path.rename(path.with_stem(f"{path.stem}-{checksum(path)}")))
+
+    @staticmethod
+    def read(path: Path) -> Run:
+        with pa.memory_map(str(path)) as file:
+            batch = pa.ipc.open_file(file).get_batch(0)
+        cells = {name: batch[name].values.to_numpy() for name in batch.schema.names}
+        *times, size = cells["times"].tolist()
+        table = Table()
+        for kind, _, name in (cell.partition(":") for cell in cells):
+            if kind == "column":
+                table[name] = np.broadcast_to(cells[f"column:{name}"], size)
+            elif kind == "offsets":
+                table[name] = Ragged(cells[f"offsets:{name}"], cells[f"values:{name}"])
+        return Run(table, cells["presence"], times, path.name)

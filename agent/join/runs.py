@@ -1,0 +1,87 @@
+"""All the runs of one kind of event: look-ups across them, merging by size, and expiry."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from agent.columns import Array, Ragged, Table
+from agent.join.run import Run
+
+_OUTWEIGH = 2.5
+_MAX_RUN_CELLS = 20_000_000  # about 150 MB, which bounds the time and memory of a merge
+_SPILL_CELLS = 4_000_000
+
+
+def _cells(run: Run) -> int:
+    columns = run.table.values()
+    return sum(len(c.values) if isinstance(c, Ragged) else run.size * bool(c.strides[0]) for c in columns)
+
+
+class Runs:
+    def __init__(self, folder: Path, files: Iterable[str] = ()) -> None:
+        self._folder = folder
+        self.runs = [Run.read(folder / file) for file in files]
+
+    @property
+    def size(self) -> int:
+        return sum(run.size for run in self.runs)
+
+    def find(self, keys: Array) -> Table:
+        """Every row that has one of these sorted, distinct keys, with the key's index as column `id`."""
+        found = [(run, *run.find(keys)) for run in self.runs]
+        return Table.stack([Table(run.table.take(rows), id=ids) for run, ids, rows in found if len(rows)])
+
+    def add(self, table: Table, cutoff: int) -> None:
+        """Add rows that are sorted by key. Neighbours in time are merged, so that old runs expire whole."""
+        if table.size:
+            self.runs.append(Run.of(table))
+        # The oldest run that those after it outweigh a few times over is merged with them all.
+        start, later = None, 0
+        for index in reversed(range(len(self.runs))):
+            cells = _cells(self.runs[index])
+            if later + cells > _MAX_RUN_CELLS:
+                break
+            if later >= cells * (1 if later + cells > _MAX_RUN_CELLS / 2 else _OUTWEIGH):
+                start = index
+            later += cells
+        if start is not None:
+            self.runs[start:] = self._merged(self.runs[start:], cutoff)
+
+    def _merged(self, runs: list[Run], cutoff: int) -> list[Run]:
+        """One column at a time, to need little more memory than the result."""
+        order = np.concatenate([run.table["key"] for run in runs]).argsort(kind="stable")
+        if any(run.oldest < cutoff for run in runs):
+            order = order[np.concatenate([run.table["ts"] >= cutoff for run in runs])[order]]
+        if not len(order):
+            return []
+        table = Table()
+        for name in dict.fromkeys(name for run in runs for name in run.table):
+            parts = [run.table.get(name) for run in runs]
+            if all(isinstance(p, np.ndarray) and not p.strides[0] and p[0] == parts[0][0] for p in parts):  # type: ignore[index]
+                table[name] = np.broadcast_to(runs[0].table[name][:1], len(order))
+            else:
+                blank = [Table({n: r.table[n] for n in ((name,) if name in r.table else ("key",))}) for r in runs]
+                table[name] = Table.stack(blank)[name][order]
+        run = Run.of(table)
+        return [self._written(run) if _cells(run) > _SPILL_CELLS else run]
+
+    def expire(self, cutoff: int) -> None:
+        """Drop runs that are wholly before the cutoff, and rewrite one that is mostly so."""
+        self.runs = [run for run in self.runs if run.newest >= cutoff]
+        for index, run in enumerate(self.runs):
+            if run.middle < cutoff:
+                self.runs[index : index + 1] = self._merged([run], cutoff)
+                break
+
+    def _written(self, run: Run) -> Run:
+        return run if run.file else run.write(self._folder)
+
+    def save(self) -> list[str]:
+        """Write what is only in memory, and name all the files."""
+        self.runs = [self._written(run) for run in self.runs]
+        return self.files
+
+    @property
+    def files(self) -> list[str]:
+        return [run.file for run in self.runs if run.file]

@@ -1,0 +1,1 @@
+"""Accumulators, formulas and intervals. Nothing here opens a file or reads a clock."""

@@ -1,0 +1,239 @@
+"""Binary classifiers: a score, a logged decision, or both, against a label of 0 or 1."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from agent.columns import Array, Table
+from agent.metrics import bins, intervals
+from agent.metrics.accumulator import SUMS, Addition, Layouts
+from agent.metrics.bins import Bins, Layout
+from agent.metrics.calibration import Reliability
+from agent.metrics.confusion import FN, TP, Confusion
+from agent.metrics.intervals import Estimate
+from agent.metrics.ordering import Curve
+from agent.metrics.reading import Reading
+from agent.metrics.settings import Settings
+from agent.time import DAY
+
+# The histogram's rows are all served weight, positive and negative. A label never changes which bins are occupied.
+_WHOLE = {SUMS: Layout(), "scores": Layout(3, 8192)}
+_SEGMENT = {SUMS: Layout(), "scores": Layout(3, 2048)}
+
+
+def to_probabilities(settings: Settings, scores: Array) -> Array:
+    return np.exp(-np.logaddexp(0.0, -scores)) if settings.score_scale == "logit" else scores
+
+
+def _flags(settings: Settings, rows: Table) -> Array:
+    return np.where(rows["decision"] < 0, rows["score"] >= settings.thresholds[0], rows["decision"] > 0)
+
+
+def _scored(rows: Table) -> tuple[Array, Array | None]:
+    """Scores with 0 for a row that has none, and which rows have one (None for all)."""
+    missing = np.isnan(rows["score"])
+    return (np.where(missing, 0.0, rows["score"]), ~missing) if missing.any() else (rows["score"], None)
+
+
+def _add_scores(addition: Addition, settings: Settings, scores: Array, among: Array | None, values: Array) -> None:
+    keys = bins.probability_keys(scores) if settings.score_scale == "probability" else bins.number_keys(scores)
+    if among is None:
+        addition.bins("scores", Bins(keys, values))
+    else:
+        addition.bins("scores", Bins(keys[among], values[:, among]), among.nonzero()[0])
+
+
+class Binary(Reading):
+    enough = 30
+    evidence_unit = "positives"
+
+    @classmethod
+    def layouts(cls, segment: bool) -> Layouts:
+        return _SEGMENT if segment else _WHOLE
+
+    @classmethod
+    def served(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().served(settings, rows)
+        scores, among = _scored(rows)
+        addition.count("served flags", _flags(settings, rows).view(np.uint8))
+        addition.count("served scores", among=among)
+        addition.mean("output", scores)
+        values = np.zeros((3, rows.size))
+        values[0] = addition.bin_weight
+        _add_scores(addition, settings, scores, among, values)
+        return addition
+
+    @classmethod
+    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().labelled(settings, rows)
+        label = rows["value"]
+        scores, among = _scored(rows)
+        twice = 2 * label.astype(np.uint8)
+        addition.sums.add("positives", addition.sign * label)
+        addition.count("confusion", twice + _flags(settings, rows))
+        for threshold in settings.thresholds[1:]:
+            addition.count(f"confusion {threshold}", twice + (scores >= threshold), among)
+        values = np.zeros((3, rows.size))
+        np.multiply(addition.bin_weight, label, out=values[1])
+        np.subtract(addition.bin_weight, values[1], out=values[2])
+        _add_scores(addition, settings, scores, among, values)
+        addition.count("scored", among=among)
+        if settings.score_scale != "raw":
+            addition.restrict(among)
+            probabilities = to_probabilities(settings, scores)
+            of_label = np.where(label, probabilities, 1 - probabilities)
+            log_loss = -np.log(of_label.clip(settings.log_loss_clip, 1 - settings.log_loss_clip))
+            brier = (probabilities - label) ** 2
+            addition.mean("log_loss", log_loss)
+            addition.mean("brier", brier)
+            positive = label.nonzero()[0]
+            for name, column in (("log_loss", log_loss), ("brier", brier), ("probability", probabilities)):
+                addition.sums.add(f"{name} of positives", addition.square[positive] * column[positive], rows=positive)
+            Reliability.add(addition, probabilities, label)
+        return addition
+
+    @property
+    def evidence(self) -> int:
+        """Rows of the rarer class."""
+        positives = round(self.sums["positives"])
+        return min(positives, self.samples - positives)
+
+    def confusion(self, threshold: float | None = None) -> Confusion:
+        return self._main_confusion if threshold is None else self._confusion(f"confusion {threshold}")
+
+    @cached_property
+    def _main_confusion(self) -> Confusion:
+        return self._confusion("confusion")
+
+    def _confusion(self, name: str) -> Confusion:
+        return Confusion(self.sums.dense(name, 4).tolist(), self.sums.dense(name + "²", 4).tolist())
+
+    @cached_property
+    def _bin_scores(self) -> Array:
+        """The middle of each bin."""
+        keys, _, shift = self.accumulator.table("scores")
+        middles = (keys << shift) + ((1 << shift) >> 1)
+        return (bins.key_probabilities if self.settings.score_scale == "probability" else bins.key_numbers)(middles)
+
+    def outputs(self) -> tuple[Array, Array]:
+        return self._bin_scores, self.accumulator.table("scores").values[0]
+
+    def output_mean(self) -> Estimate | None:
+        return self.signed_mean("output", "served scores")
+
+    def served_flag_rate(self) -> Estimate | None:
+        (passed, flagged), squares = self.sums.dense("served flags", 2), self.sums.dense("served flags²", 2)
+        return intervals.proportion(float(flagged), float(passed), float(squares[1]), float(squares[0]))
+
+    @cached_property
+    def _labelled_bins(self) -> Array:
+        values = self.accumulator.table("scores").values
+        return (values[1] + values[2] > 0).nonzero()[0]
+
+    @cached_property
+    def histogram(self) -> tuple[Array, Array, Array]:
+        """Scores in rising order, with their positive and negative weight."""
+        values, used = self.accumulator.table("scores").values, self._labelled_bins
+        return self._bin_scores[used], values[1][used], values[2][used]
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        keys, values, shift = self.accumulator.table("scores")
+        used = self._labelled_bins[::-1]
+        positives, negatives = values[1][used], values[2][used]
+        if not self.evidence or not positives.any() or not negatives.any():
+            return None
+        weights, squares = self.confusion()
+        sizes = sum(squares[FN:]) / sum(weights[FN:]), sum(squares[:FN]) / sum(weights[:FN])
+        return Curve(positives, negatives, sizes, keys[used] if shift and weights == squares else None)
+
+    def pr_auc_lift(self) -> Estimate | None:
+        curve = self.curve
+        return curve and intervals.mapped(curve.pr_auc, 0.0, 1 + curve.total_negative / curve.total_positive)
+
+    def precision_at_recall(self) -> Estimate | None:
+        if (curve := self.curve) is None:
+            return None
+        reached = curve.recall >= self.settings.target_recall - 1e-12
+        return curve.precision_at(int(np.argmax(curve.precision * reached)))
+
+    def precision_at_capacity(self) -> Estimate | None:
+        if (curve := self.curve) is None:
+            return None
+        # Reviewers pick from everything served, so only the labelled share of their capacity is seen here.
+        seen = self.sums["scored"] / self.sums["served scores"]
+        capacity = (self.settings.review_capacity or 0.0) * self.span / DAY * seen
+        return curve.precision_at(min(int(curve.flagged.searchsorted(capacity - 1e-9)), len(curve.flagged) - 1))
+
+    @cached_property
+    def reliability(self) -> Reliability | None:
+        table = Reliability.read(self.sums)
+        return table if len(table.weight) else None
+
+    @cached_property
+    def adaptive_reliability(self) -> Reliability | None:
+        if self.reliability is None:
+            return None
+        scores, positives, negatives = self.histogram
+        return Reliability.of_equal_mass(to_probabilities(self.settings, scores), positives, negatives)
+
+    def ece(self, table: Reliability | None) -> Estimate | None:
+        return table and table.ece(self.sums["scored²"] / self.sums["scored"])
+
+    @cached_property
+    def base_rate(self) -> float | None:
+        """The prevalence among rows with a probability, where both classes occur."""
+        if self.reliability is None or not self.evidence:
+            return None
+        rate = float(self.reliability.observed.sum() / self.reliability.weight.sum())
+        return rate if 0 < rate < 1 else None
+
+    def _loss_over_baseline(self, name: str, positive_loss: float, negative_loss: float) -> Estimate | None:
+        """A loss as a share of that of always predicting the prevalence, which loses the given amounts."""
+        rate = self.base_rate or 0.0
+        baseline = rate * positive_loss + (1 - rate) * negative_loss
+        mean = self.mean(name, "scored")
+        if mean is None:
+            return None
+        # The loss and its baseline rise together with each positive, so the ratio is steadier than the loss.
+        ratio, total = mean.value / baseline, self.sums["scored"]
+        on_positives = self.sums[name + " of positives"]
+        squares = self.confusion().squares
+        cross = positive_loss * on_positives + negative_loss * (self.sums[name + "*w"] - on_positives)
+        own = positive_loss**2 * sum(squares[FN:]) + negative_loss**2 * sum(squares[:FN])
+        spread = self.sums[name + "²"] - 2 * ratio * cross + ratio * ratio * own
+        return intervals.on_log_scale(ratio, spread / (total * baseline) ** 2)
+
+    def normalized_log_loss(self) -> Estimate | None:
+        rate = self.base_rate
+        return None if rate is None else self._loss_over_baseline("log_loss", -math.log(rate), -math.log1p(-rate))
+
+    def brier_skill(self) -> Estimate | None:
+        rate = self.base_rate
+        if rate is None:
+            return None
+        return intervals.mapped(self._loss_over_baseline("brier", (1 - rate) ** 2, rate * rate), 1.0, -1.0)
+
+    def brier_uncertainty(self) -> Estimate | None:
+        if self.reliability is None:
+            return None
+        rate = float(self.reliability.observed.sum() / self.reliability.weight.sum())
+        return Estimate(rate * (1 - rate))
+
+    def calibration_bias(self) -> Estimate | None:
+        if self.reliability is None:
+            return None
+        total = self.sums["scored"]
+        bias = float(self.reliability.predicted.sum() - self.reliability.observed.sum()) / total
+        return intervals.normal(bias, (self.sums["brier*w"] - bias * bias * self.sums["scored²"]) / total**2, -1, 1)
+
+    def calibration_ratio(self) -> Estimate | None:
+        if self.reliability is None or (observed := float(self.reliability.observed.sum())) <= 0:
+            return None
+        ratio = float(self.reliability.predicted.sum()) / observed
+        # The sum of w²(p - ratio * y)², expanded around the Brier terms (p - y)².
+        positives = self.confusion().squares[FN] + self.confusion().squares[TP]
+        hit = self.sums["probability of positives"]
+        spread = self.sums["brier*w"] + 2 * (1 - ratio) * hit + (ratio * ratio - 1) * positives
+        return intervals.on_log_scale(ratio, spread / observed**2)

@@ -1,0 +1,62 @@
+"""One entry of the catalogue."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from agent.metrics.intervals import Estimate
+from agent.metrics.reading import Reading
+from agent.metrics.settings import Settings
+
+# "centred" is best at the metric's `centre`; "neither" is a fact about the traffic, not a measure of quality.
+Better = Literal["higher", "lower", "centred", "neither"]
+SHARE = (0.0, 1.0)
+POSITIVE = (0.0, math.inf)
+SIGNED = (-1.0, 1.0)
+UP_TO_ONE = (-math.inf, 1.0)
+ANY = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    better: Better
+    range: tuple[float, float]
+    meaning: str
+    formula: Callable[..., Estimate | None]  # of a reading, and of the `parameter` where the metric has one
+    baseline: str = ""
+    misleads: str = ""
+    trivial: Callable[[Any], float | None] | None = None  # what a model that knows nothing scores on these rows
+    has_interval: bool = True
+    chance: float | None = None  # a fixed value that means no skill
+    centre: float = 0.0
+    needs: Callable[[Settings], bool] = lambda settings: True
+    per: Literal["", "k", "threshold"] = ""
+    parameter: float | None = None
+
+    def at(self, parameter: float) -> Metric:
+        return replace(self, parameter=parameter, title=f"{self.title}@{parameter:g}")
+
+    @property
+    def key(self) -> str:
+        """The name in JSON and in rules. The gauge has `name`, with the parameter as a label."""
+        if self.parameter is None:
+            return self.name
+        return f"{self.name.removesuffix('_at_k')}_at_{self.parameter:g}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {} if self.parameter is None else {self.per: f"{self.parameter:g}"}
+
+    def of(self, reading: Reading) -> Estimate | None:
+        key = self.key
+        if key not in reading.estimates:
+            estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
+            if estimate is not None and not all(math.isfinite(part) for part in estimate if part is not None):
+                estimate = Estimate(estimate.value) if math.isfinite(estimate.value) else None
+            reading.estimates[key] = estimate
+        return reading.estimates[key]

@@ -1,0 +1,106 @@
+"""Rankers: items in the order served against graded judgements. Items are hashes here."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from agent.columns import Array, Ragged, Table, run_starts
+from agent.metrics import intervals
+from agent.metrics.accumulator import SUMS, Addition, Layouts
+from agent.metrics.bins import Layout
+from agent.metrics.intervals import Estimate
+from agent.metrics.reading import Reading
+from agent.metrics.settings import Settings
+
+_LAYOUTS = {SUMS: Layout()}
+_FIRST_ITEM_CELLS = 16
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def item_keys(items: Ragged) -> Array:
+    """A key for each pair of row and item."""
+    keys: Array = items.values + items.owners.astype(np.uint64) * _SPREAD
+    return keys
+
+
+def _places(owners: Array) -> Array:
+    """The place of each value, from 1, among those of its row."""
+    index = np.arange(len(owners))
+    places: Array = index - np.maximum.accumulate(index * run_starts(owners)) + 1
+    return places
+
+
+def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
+    """Each query's value of each metric."""
+    served: Ragged = rows["items"]
+    keys, grades, owners = item_keys(rows["judged"]), rows["grades"].values, rows["judged"].owners
+    # An item judged twice keeps its highest grade. What remains is in ideal order within each query.
+    ideal = np.lexsort((-grades, owners))
+    keys, first = np.unique(keys[ideal], return_index=True)
+    gains = grades[ideal] if settings.gain == "linear" else np.exp2(grades[ideal]) - 1
+    grades, best = grades[ideal], np.sort(first)
+    best_owners = owners[best]
+    best_places = _places(best_owners)
+    best_gains = gains[best] / np.log2(best_places + 1)
+    relevant = np.bincount(best_owners, grades[best] >= 1, rows.size)
+
+    served_keys = item_keys(served)
+    at = keys.searchsorted(served_keys).clip(max=len(keys) - 1)
+    found = (keys[at] == served_keys).nonzero()[0] if len(keys) else at[:0]
+    query, judgement = served.owners[found], first[at[found]]
+    place = found - served.offsets[query] + 1
+    discounted = gains[judgement] / np.log2(place + 1)
+    hit = grades[judgement] >= 1
+    hit_query, hit_place = query[hit], place[hit]
+    order = _places(hit_query)
+
+    for k in settings.k:
+        hits = np.bincount(hit_query, hit_place <= k, rows.size)
+        attainable = np.bincount(best_owners, best_gains * (best_places <= k), rows.size)
+        yield f"precision {k}", hits / k
+        yield f"recall {k}", hits / np.maximum(relevant, 1)
+        yield f"hit_rate {k}", np.minimum(hits, 1.0)
+        yield f"ndcg {k}", np.bincount(query, discounted * (place <= k), rows.size) / np.maximum(attainable, 1e-300)
+    yield "mrr", np.bincount(hit_query, (order == 1) / hit_place, rows.size)
+    yield "map", np.bincount(hit_query, order / hit_place, rows.size) / np.maximum(relevant, 1)
+    yield "nothing relevant", (relevant == 0).astype(np.float64)
+
+
+class Ranking(Reading):
+    evidence_unit = "queries"
+
+    @classmethod
+    def layouts(cls, segment: bool) -> Layouts:
+        return _LAYOUTS
+
+    @classmethod
+    def served(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().served(settings, rows)
+        items: Ragged = rows["items"]
+        lengths = items.lengths
+        addition.mean("output", lengths.astype(np.float64))
+        addition.sums.add("lengths", addition.weight, lengths)
+        first = np.zeros(rows.size, np.int64)
+        first[lengths > 0] = items.values[items.offsets[:-1][lengths > 0]] % _FIRST_ITEM_CELLS
+        addition.sums.add("first items", addition.sign, first)
+        return addition
+
+    @classmethod
+    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().labelled(settings, rows)
+        for name, values in _scores(settings, rows):
+            addition.mean(name, values)
+        return addition
+
+    def outputs(self) -> tuple[Array, Array]:
+        return self.sums.cells("lengths")
+
+    @property
+    def constant_output(self) -> bool:
+        return len(self.sums.cells("first items")[0]) == 1
+
+    def score(self, name: str) -> Estimate | None:
+        mean = self.mean(name)
+        if mean is None or mean.rows < 2 or name.startswith(("hit_rate", "nothing")):
+            return mean and intervals.wilson(mean.value, mean.rows)
+        return intervals.on_logit_scale(mean.value, mean.variance, mean.rows)

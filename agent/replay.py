@@ -1,0 +1,82 @@
+"""Files to their end through the same monitor that runs live."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from agent.config import MonitorConfig
+from agent.errors import UserError
+from agent.events.decoder import STREAMS
+from agent.feed.feed import Feed, FeedState
+from agent.monitor import Monitor
+from agent.sources.files import Files, matching
+from agent.time import duration_text, wall_clock
+
+_FEW = 10  # so few rejects are listed with the result, whatever their share
+Progress = Callable[[int, int], None]  # of bytes read, and bytes in all
+
+
+class NothingJoined(UserError):
+    pass
+
+
+def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = lambda done, total: None) -> Monitor:
+    """The ledger spills into `folder`. Fails where the result would mean nothing."""
+    for stream in STREAMS:
+        if getattr(config, stream).topic:
+            raise UserError(
+                f"monitors.{name}.{stream}: a replay reads `files`. To go through a topic, use `scorewatch run`."
+            )
+    monitor = _read(config, folder, progress, sort=False) or _read(config, folder, progress, sort=True)
+    assert monitor
+    if problem := _problem(monitor):
+        raise UserError(f"Monitor {name}: {problem}")
+    if (events := monitor.state.events)["outcomes"] and not events["joined"]:
+        within = f" within the horizon of {duration_text(config.horizon)}" if config.horizon else ""
+        raise NothingJoined(f"Monitor {name}: none of {events['outcomes']:,} outcomes matches a prediction{within}.")
+    return monitor
+
+
+def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -> Monitor | None:
+    """None if the files turn out to need sorting."""
+    monitor, now = Monitor(config, folder, live=False), wall_clock()
+    total = sum(path.stat().st_size for stream in STREAMS for path in matching(getattr(config, stream).files))
+
+    def open_files(stream: str, *_: object) -> Files:
+        return Files(getattr(config, stream), {}, follow=False)
+
+    feed = Feed(config, FeedState(), monitor.state.history.classes, open_files, now, live=False)
+    try:
+        if sort:
+            feed.sort(now)
+        while len(feed.drained) < len(STREAMS):
+            if feed.read(now):
+                lanes = [lane for stream in feed.streams.values() for lane in stream.lanes.values()]
+                if any(lane.disorder > config.lateness for lane in lanes) and not sort:
+                    return None
+                progress(total - sum(lane.lag for lane in lanes), total)
+            monitor.take(feed.batch(now), ended=feed.drained)
+            monitor.ledger.tidy()
+    finally:
+        feed.close()
+    return monitor
+
+
+def _problem(monitor: Monitor) -> str | None:
+    state, config = monitor.state, monitor.config
+    events = state.events
+    for stream in STREAMS:
+        reasons = state.rejected.get(stream, {})
+        if (rejected := sum(reasons.values())) > events[stream] and (rejected >= _FEW or not events[stream]):
+            reason = max(reasons, key=reasons.__getitem__)
+            examples = [
+                f" At {r.place}: {r.detail}." for r in state.rejects if (r.stream, r.reason) == (stream, reason)
+            ]
+            return f"{rejected:,} of {rejected + events[stream]:,} {stream} were rejected, mostly as {reason}.{''.join(examples[:1])}"
+        if not events[stream] and (stream == "predictions" or config.default_label is None):
+            ignored = (
+                f" {events['ignored']:,} records were left out by `where`, `start` or an empty label."
+                if events["ignored"]
+                else ""
+            )
+            return f"there are no {stream} in {getattr(config, stream).place}.{ignored}"
+    return None

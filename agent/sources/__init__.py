@@ -1,0 +1,1 @@
+"""Kafka, files and the simulator: bytes and positions, nothing else."""

@@ -1,0 +1,94 @@
+"""The reader of the `fast` extra, on confluent-kafka."""
+
+import logging
+from collections.abc import Collection
+from itertools import groupby
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from agent.config.root import KafkaConfig
+from agent.errors import Unavailable
+from agent.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
+from agent.sources.source import Envelope
+
+
+def _settings(config: KafkaConfig) -> dict[str, Any]:
+    options = {
+        "bootstrap.servers": ",".join(config.bootstrap_servers),
+        "client.id": "scorewatch",
+        "security.protocol": config.protocol,
+        "group.id": "scorewatch",  # required, but never joined or committed to
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "auto.offset.reset": "error",
+        "isolation.level": "read_committed",
+        "check.crcs": True,
+        "fetch.queue.backoff.ms": 10,  # the default idles for a second whenever the queue fills
+        "reconnect.backoff.max.ms": 2000,
+    }
+    if tls := config.tls:
+        files = {"ssl.ca.location": tls.ca_file, "ssl.certificate.location": tls.cert_file}
+        files |= {"ssl.key.location": tls.key_file}
+        options |= {"ssl.ca.location": "probe"} | {key: str(path) for key, path in files.items() if path}
+        options |= {"ssl.key.password": tls.key_password.read()} if tls.key_password else {}
+    if sasl := config.sasl:
+        options |= {"sasl.mechanism": sasl.mechanism, "sasl.username": sasl.username}
+        options |= {"sasl.password": sasl.password.read()}
+    return options
+
+
+def _messages(batch: list[Any]) -> Messages:
+    return Messages(
+        list(map(Message.value, batch)),
+        lambda index: batch[index].offset(),
+        lambda: [message.timestamp()[1] for message in batch],
+        lambda: [Envelope(message.key(), message.headers() or ()) for message in batch],
+    )
+
+
+class ConfluentReader:
+    def __init__(self, config: KafkaConfig, topic: str, offsets: dict[int, int]) -> None:
+        self._topic, self._positions = topic, dict(offsets)
+        self._paused: set[int] = set()
+        self._error: Any = None
+        self._consumer = Consumer(_settings(config), logger=logging.getLogger("kafka.confluent"))
+        self._consumer.assign([TopicPartition(topic, partition, offset) for partition, offset in offsets.items()])
+
+    def _places(self, partitions: Collection[int]) -> list[Any]:
+        return [TopicPartition(self._topic, partition) for partition in partitions]
+
+    def fetch(self, paused: Collection[int]) -> dict[int, Messages]:
+        error, self._error = self._error, None
+        if error and error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
+            raise OutOfRange
+        if error:
+            raise Unavailable(f"Cannot read topic {self._topic}: {error.str()}.")
+        try:
+            # Pausing throws away what was fetched ahead. When all are to wait, not reading does the same for free.
+            if len(paused) == len(self._positions):
+                return {}
+            if set(paused) != self._paused:
+                self._consumer.pause(self._places(set(paused) - self._paused))
+                self._consumer.resume(self._places(self._paused - set(paused)))
+                self._paused = set(paused)
+            batch = self._consumer.consume(MAX_MESSAGES, 0)
+        except KafkaException as failure:
+            raise Unavailable(f"Cannot read topic {self._topic}: {failure.args[0].str()}.") from None
+        if any(map(Message.error, batch)):
+            self._error = next(filter(None, map(Message.error, batch)))
+            batch = [message for message in batch if not message.error()]
+        parts: dict[int, list[Any]] = {}
+        for partition, run in groupby(batch, Message.partition):
+            parts.setdefault(partition, []).extend(run)
+        for partition, messages in parts.items():
+            self._positions[partition] = messages[-1].offset() + 1
+        return {partition: _messages(messages) for partition, messages in parts.items()}
+
+    def positions(self) -> dict[int, int]:
+        for place in self._consumer.position(self._places(self._positions)):
+            self._positions[place.partition] = max(place.offset, self._positions[place.partition])
+        return self._positions
+
+    def close(self) -> None:
+        self._consumer.close()

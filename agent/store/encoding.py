@@ -1,0 +1,54 @@
+"""The stored form of panes and of a monitor's state. Both are compressed, with a checksum that shows damage."""
+
+import threading
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import zstandard
+
+from agent.feed.feed import FeedState
+from agent.metrics.accumulator import Accumulator
+from agent.metrics.bins import Bins
+from agent.monitor import MonitorState
+
+FORMAT = 1
+DAMAGE = (zstandard.ZstdError, msgspec.DecodeError, ValueError)
+T = TypeVar("T")
+_local = threading.local()
+
+
+class Checkpoint(msgspec.Struct):
+    meaning: dict[str, Any]
+    monitor: MonitorState = msgspec.field(default_factory=MonitorState)
+    feed: FeedState = msgspec.field(default_factory=FeedState)
+    saved_at: int = 0
+    in_memory_from: int = -(1 << 62)  # older panes are read only for reports
+
+
+def pack(value: Any) -> bytes:
+    if not hasattr(_local, "compressor"):
+        _local.compressor = zstandard.ZstdCompressor(level=-1, write_checksum=True)
+    return bytes(_local.compressor.compress(msgspec.msgpack.encode(value)))
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(zstandard.decompress(data), type=kind)
+
+
+def pack_pane(pane: Accumulator) -> bytes:
+    tables = {}
+    for name, (keys, values, shift) in pane.tables().items():
+        small = values.astype("<f4")  # counts nearly always fit, in half the space
+        stored = small if (small == values).all() else values.astype("<f8")
+        tables[name] = np.diff(keys, prepend=0).astype("<i8").tobytes(), stored.tobytes(), len(values), shift
+    return pack(tables)
+
+
+def unpack_pane(data: bytes) -> dict[str, Bins]:
+    tables = {}
+    for name, (steps, values, rows, shift) in unpack(data, dict[str, tuple[bytes, bytes, int, int]]).items():
+        keys = np.frombuffer(steps, "<i8").cumsum()
+        kind = "<f4" if 2 * len(values) == rows * len(steps) else "<f8"
+        tables[name] = Bins(keys, np.frombuffer(values, kind).astype(np.float64).reshape(rows, len(keys)), shift)
+    return tables

@@ -1,0 +1,1 @@
+"""Panes, the clock, settling and references. Nothing here opens a file or reads a clock."""
