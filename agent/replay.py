@@ -32,7 +32,7 @@ def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = 
         raise UserError(f"Monitor {name}: {problem}")
     if (events := monitor.state.events)["outcomes"] and not events["joined"]:
         within = f" within the horizon of {duration_text(config.horizon)}" if config.horizon else ""
-        raise NothingJoined(f"Monitor {name}: none of {events['outcomes']:,} outcomes matches a prediction{within}.")
+        raise NothingJoined(f"Monitor {name}: none of {events['outcomes']:,} outcomes matches a prediction{within}:")
     return monitor
 
 
@@ -71,7 +71,10 @@ def _problem(monitor: Monitor) -> str | None:
             examples = [
                 f" At {r.place}: {r.detail}." for r in state.rejects if (r.stream, r.reason) == (stream, reason)
             ]
-            return f"{rejected:,} of {rejected + events[stream]:,} {stream} were rejected, mostly as {reason}.{''.join(examples[:1])}"
+            return (
+                f"{rejected:,} of {rejected + events[stream]:,} {stream} were rejected, "
+                f"mostly as {reason}.{''.join(examples[:1])}"
+            )
         if not events[stream] and (stream == "predictions" or config.default_label is None):
             ignored = (
                 f" {events['ignored']:,} records were left out by `where`, `start` or an empty label."

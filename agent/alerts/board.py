@@ -53,9 +53,9 @@ class Board:
         own = [rule for rule in rules if isinstance(rule, OwnRule)]
         parts = history.panes.segments(*period) if segment else [WHOLE]
         # A lone version is the pool, and shadows never page, so only the user's own rules look at those.
-        scopes = {part: rules for part in parts}
+        scopes = dict.fromkeys(parts, rules)
         for version in versions:
-            named = [rule for rule in own if rule.spec.version == version or version in serving]
+            named: list[Rule] = [rule for rule in own if rule.spec.version == version or version in serving]
             tested = rules if not segment and len(serving) > 1 and version in serving else named
             scopes |= {part._replace(version=version): tested for part in parts if tested}
         found: dict[Rule, dict[Scope, Finding]] = {rule: {} for rule in rules}

@@ -66,7 +66,7 @@ def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
             "severity": options.severity or severity,
             "family": family,
         }
-        settled = common | {"view": "settled", "windows": sorted(config.windows)}
+        settled: dict[str, Any] = common | {"view": "settled", "windows": sorted(config.windows)}
         if not options.enabled or (name == "EstimatedQualityFell" and config.task != "binary"):
             continue
         if name in falls and falls[name]["metrics"]:

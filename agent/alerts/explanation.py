@@ -56,7 +56,7 @@ def explain(
 def _onset(
     history: History, scope: Scope, metric: Metric, levels: Levels, period: Period, without: Collection[str]
 ) -> tuple[int, str]:
-    """The day from which the fall stands out most. It was gradual if that is long ago, or the days before were off too."""
+    """The day from which the fall stands out most. Gradual means that is long ago, or earlier days were off too."""
 
     def z(start: int, end: int) -> float:
         change = fall.change(metric, history.read(scope, Period(start, end), True, without), levels, 1.0)

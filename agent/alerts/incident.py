@@ -15,6 +15,7 @@ class Incident(msgspec.Struct):
     started: int  # in event time, as are all times here but `announced` and `withdrawn`
     summary: str
     since: int  # when the trouble seems to have begun
+    paged_as: Scope  # its scope at the start, which its labels keep
     details: list[str] = []
     onset: str | None = None
     versions: list[str] = []

@@ -43,9 +43,17 @@ class Lifecycle:
         """Returns the incidents that start. A scope that has no finding counts as having too little data."""
         started = []
         firing = self.firing(rule.name)
+        if rule.family and WHOLE not in firing and WHOLE in findings and findings[WHOLE].state == State.BAD:
+            # A bad version that has come to weigh on the whole model is still the same incident.
+            for scope in [scope for scope in firing if scope.segment is None][:1]:
+                firing[WHOLE] = firing.pop(scope)
+                firing[WHOLE].scope = WHOLE
+                self.state.revision += 1
         for scope, incident in firing.items():
             finding = findings.get(scope, Finding(State.UNKNOWN))
             incident.summary = _summary(scope, finding) if finding.state > State.GOOD else incident.summary
+            if finding.state == State.BAD and incident.part_of is not None:
+                self._promote_orphan(incident, finding)
             if finding.state != State.GOOD:
                 incident.clear_since = None
             elif incident.clear_since is None:
@@ -71,7 +79,15 @@ class Lifecycle:
         severity = "info" if scope.version in self.config.shadow else rule.severity
         since = finding.period.start if finding.period else time
         incident = Incident(
-            self.state.next_number, rule.name, severity, scope, finding.metric, time, _summary(scope, finding), since
+            self.state.next_number,
+            rule.name,
+            severity,
+            scope,
+            finding.metric,
+            time,
+            _summary(scope, finding),
+            since,
+            scope,
         )
         incident.labels, incident.runbook = self.config.labels | rule.options.labels, rule.options.runbook
         incident.part_of = self._parent(incident)
@@ -97,14 +113,13 @@ class Lifecycle:
         self.state.ended = [*self.state.ended, incident][-MAX_ENDED:]
         self.state.revision += 1
 
-    def promote_orphans(self, time: int, patience: int) -> None:
-        """An incident that outlasts the one that paged for it, and is not on its way out too, pages after all."""
-        for incident in self.state.firing:
-            if incident.part_of is not None and all(other.number != incident.part_of for other in self.state.firing):
-                parent = next((other for other in self.state.ended if other.number == incident.part_of), None)
-                if incident.clear_since is None and (parent is None or time - (parent.ended or 0) >= patience):
-                    incident.part_of = self._parent(incident)
-                    self.state.revision += 1
+    def _promote_orphan(self, incident: Incident, finding: Finding) -> None:
+        """An incident pages after all if it is still bad on data from after the end of the one that paged for it."""
+        if all(other.number != incident.part_of for other in self.state.firing):
+            ended = next((other.ended for other in self.state.ended if other.number == incident.part_of), None)
+            if finding.period is None or finding.period.start >= (ended or 0):
+                incident.part_of = self._parent(incident)
+                self.state.revision += 1
 
     def announce(self, wall: int) -> None:
         """Call when caught up. An incident that began and ended in the backlog is thus recorded, never delivered."""

@@ -111,7 +111,7 @@ def _judge_output(state: OutputState, period: Period, reading: Reading, margin: 
         return UNKNOWN
     span = period.end - period.start
     when = f"in the last {duration_text(span)}"
-    # One class or first item for every row may be right, unless it has never been so. One number is not, from the start.
+    # One class or first item for every row may be right, unless it has never been so. One number never is.
     numeric = reading.settings.task in ("binary", "regression") and span not in state.varied
     if (numeric or period.end - state.varied.get(span, period.end) >= DAY) and reading.constant_output:
         text = f"The model gave the same output for all {reading.predictions:,} predictions {when}."

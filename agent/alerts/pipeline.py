@@ -56,6 +56,8 @@ class PipelineWatch:
         silences = rhythm.observe(times, margin_of(self._config, name))
         if (rule := self._lifecycle.rules.get(name)) and not (live and rhythm.arrived > NEVER):
             for start, noticed, end in silences:
+                if stream == "outcomes" and start > self._state.rhythms["predictions"].last:
+                    continue  # labels thin out once predictions have stopped
                 self._report(name, _silent(stream, end - start), noticed)
                 self._report(name, _silent(stream, end - start), min(noticed + rule.options.hold, end))
                 self._report(name, GOOD, end)

@@ -50,6 +50,6 @@ class Rhythm(msgspec.Struct):
 
     def limit(self, known_for: int, margin: float) -> int:
         """One outage does not make a rhythm, so after two weeks the longest pause is left out."""
-        pauses = sorted(pause for day, pause in self.pauses.items() if day >= self.last - _RHYTHM_DAYS * DAY)
+        pauses = sorted(self.pauses.values())
         usual = (pauses[:-1] if known_for > 15 * DAY else pauses) or [0]
         return max(int(margin * usual[-1]), _SHORTEST_SILENCE if known_for >= 2 * DAY else NIGHTLY)

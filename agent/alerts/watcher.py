@@ -9,14 +9,14 @@ from heapq import merge
 import msgspec
 
 from agent.alerts.board import Board
-from agent.alerts.defaults import leads, margin_of, rules_for
+from agent.alerts.defaults import leads, rules_for
 from agent.alerts.explanation import explain
 from agent.alerts.incident import Incident
 from agent.alerts.learning import Learning
 from agent.alerts.lifecycle import Lifecycle, LifecycleState
 from agent.alerts.output import OutputState, OutputWatch
 from agent.alerts.pipeline import PipelineState, PipelineWatch
-from agent.alerts.quality import FallRule, OwnRule
+from agent.alerts.quality import OwnRule
 from agent.alerts.rule import GOOD, UNKNOWN, Finding, Rule, State
 from agent.alerts.versions import is_retired, rollbacks
 from agent.config.rules import View
@@ -24,7 +24,7 @@ from agent.metrics.metric import Metric
 from agent.time import DAY, FOREVER, NEVER, ceil, floor
 from agent.windows.history import History, Period
 from agent.windows.panes import WHOLE, Scope
-from agent.windows.reference import Reference, with_values
+from agent.windows.reference import Reference, in_force
 from agent.windows.settling import settled_edge
 from agent.windows.trend import Trend, record_trend
 
@@ -60,10 +60,7 @@ class Watcher:
 
     @property
     def reference(self) -> Reference | None:
-        learned = self.state.learning.reference
-        if self.config.reference == "model_card":
-            return with_values(learned, self.config.model_card, "model card")
-        return learned
+        return in_force(self.config, self.state.learning.reference)
 
     @property
     def leads(self) -> list[Metric]:
@@ -228,7 +225,6 @@ class Watcher:
         waiting |= {i.name for i in lifecycle.firing if i.clear_since is not None or i.scope != WHOLE}
         for name in waiting & self._findings.keys():
             self._update(self.rules[name])
-        self.lifecycle.promote_orphans(self.state.time, self.config.all_windows[-1])
 
     def _follow_rollbacks(self, rolled_back: Mapping[str, int]) -> None:
         """A version that was rolled back leaves the pool that rules judge, and so its alerts end."""

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -16,11 +17,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, init.init, check.check, replay.replay, run.run, report.report):
+COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, check.check, replay.replay, run.run, report.report]
+COMMANDS += [state.rejects, state.backup, state.forget]
+for command in COMMANDS:
     app.command()(command)
 app.add_typer(reference.app, name="reference")
-for command in (state.rejects, state.backup, state.forget):
-    app.command()(command)
 
 
 def main() -> None:

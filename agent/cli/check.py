@@ -1,2 +1,39 @@
-def check() -> None:
-    pass
+from typing import Annotated
+
+import typer
+
+from agent.cli.options import ConfigFile, Only, chosen
+
+_VERSIONS, _VALUES = 2, 20
+
+
+def check(
+    config_file: ConfigFile,
+    sample: Annotated[bool, typer.Option("--sample", help="Also read real events, and explain any trouble.")] = False,
+    only: Only = None,
+) -> None:
+    """Validate a config without connecting to anything."""
+    from contextlib import closing
+
+    from agent.config import load
+    from agent.events.decoder import check_monitor
+    from agent.outputs.prometheus import expected_series
+    from agent.outputs.terminal import plain
+    from agent.runner.sources import Sources
+
+    config, problems = load(config_file), 0
+    with closing(Sources(config)) as sources:
+        for name, monitor in chosen(config, only).items():
+            check_monitor(monitor, None)
+            series = expected_series(monitor, _VERSIONS, _VALUES * len(monitor.segments))
+            given = f"{_VERSIONS} versions" + f" and {_VALUES} values a segment" * bool(monitor.segments)
+            print(f"{name}: a valid {monitor.task} monitor. Expect up to {series:,} series with {given}.")
+            if monitor.horizon is None:
+                print("  It has no `horizon`, so it can be replayed but not run.")
+            if sample:
+                from agent.onboarding.diagnosis import diagnose
+
+                for note in diagnose(monitor, sources):
+                    print(f"  {'PROBLEM: ' * note.problem}{plain(note.text)}")
+                    problems += note.problem
+    raise typer.Exit(bool(problems))

@@ -1,3 +1,102 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
-app = typer.Typer()
+from agent.cli.options import ConfigFile, From, Only, To, chosen, days
+from agent.errors import UserError
+
+if TYPE_CHECKING:
+    from agent.windows.reference import Reference
+
+app = typer.Typer(
+    help="Show, set or learn again what healthy means for a model. Works while the agent runs.", rich_markup_mode=None
+)
+Name = Annotated[str, typer.Argument(metavar="MONITOR")]
+
+
+@app.callback(invoke_without_command=True)
+def _default(
+    context: typer.Context, config_file: Annotated[Path | None, typer.Option("--config", "-c", hidden=True)] = None
+) -> None:
+    if context.invoked_subcommand is None:
+        show(config_file) if config_file else print(context.get_help())
+
+
+@app.command()
+def show(config_file: ConfigFile, only: Only = None) -> None:
+    """Show each monitor's reference."""
+    from contextlib import closing
+
+    from agent.alerts.wording import number
+    from agent.cli.stored import open_state
+    from agent.config import load
+    from agent.store.folder import requested_reference
+    from agent.windows.reference import in_force
+
+    config = load(config_file)
+    for name, monitor in chosen(config, only).items():
+        with closing(open_state(config, name)) as store:
+            reference = in_force(monitor, store.checkpoint(monitor).monitor.watcher.learning.reference)
+            waiting = " A change is waiting for the agent." if requested_reference(store.folder) else ""
+        print(f"{name}: {reference or 'no reference yet, since too little has settled'}.{waiting}")
+        for key in dict.fromkeys([*monitor.lead, *(metric.key for metric in monitor.catalogue.headlines)]):
+            if level := reference and reference.levels.get(key):
+                known = f"± {number(1.96 * (level.variance * level.dispersion) ** 0.5)}" if level.variance else ""
+                print(f"  {key:<22}{number(level.value):>10} {known}")
+
+
+@app.command("set")
+def set_(
+    name: Name,
+    config_file: ConfigFile,
+    start: From = None,
+    end: To = None,
+    holdout: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A file with predictions and their labels.")
+    ] = None,
+    value: Annotated[list[str] | None, typer.Option(metavar="METRIC=NUMBER", help="Such as pr_auc=0.58.")] = None,
+) -> None:
+    """Set the reference from a range of dates, a holdout file or stated values."""
+    from contextlib import closing
+
+    from agent import references
+    from agent.cli.stored import open_state
+    from agent.config import load
+
+    config = load(config_file)
+    monitor, (first, until) = chosen(config, [name])[name], days(start, end)
+    if [bool(first or until), bool(holdout), bool(value)].count(True) != 1 or bool(first) != bool(until):
+        raise UserError("Give one of: --from and --to, --holdout, or --value.")
+    if holdout:
+        return _request(config_file, name, references.from_holdout(monitor, holdout))
+    with closing(open_state(config, name)) as store:
+        made = (
+            references.from_dates(monitor, store, first, until)
+            if first and until
+            else references.from_values(monitor, store, value or [])
+        )
+    _request(config_file, name, made)
+
+
+@app.command()
+def learn(name: Name, config_file: ConfigFile) -> None:
+    """Forget the reference, and learn a new one from the days that settle next."""
+    _request(config_file, name, None)
+
+
+def _request(config_file: Path, name: str, reference: "Reference | None") -> None:
+    from agent.config import load
+    from agent.store.folder import request_reference
+    from agent.store.store import monitor_folder
+
+    config = load(config_file)
+    if chosen(config, [name])[name].reference == "model_card":
+        print(
+            "The config says `reference: model_card`, so the card's values still stand for the metrics that it lists."
+        )
+    request_reference(monitor_folder(config.state_dir, name), reference)
+    print(
+        f"{name}: the reference will be {reference or 'learned anew'}. "
+        "The agent takes it up within seconds, or when it starts."
+    )

@@ -162,10 +162,13 @@ class MonitorConfig(Section):
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name != "thresholds"}
+        shared: dict[str, Any] = {
+            name: getattr(self, name) for name in Settings.__dataclass_fields__ if name != "thresholds"
+        }
         shared["thresholds"] = tuple(self.threshold) or ((0.0,) if self.score_scale == "logit" else (0.5,))
         shared["costs"] = self.costs and (self.costs.false_positive, self.costs.false_negative)
-        return Catalogue(Settings(**shared | {"k": tuple(sorted(set(self.k)))}))
+        shared["k"] = tuple(sorted(set(self.k)))
+        return Catalogue(Settings(**shared))
 
     @cached_property
     def all_windows(self) -> list[int]:

@@ -15,7 +15,7 @@ from agent.errors import UserError
 from agent.events import values as raw
 from agent.events.faults import IGNORED, Fault
 from agent.events.mapping import Mapping
-from agent.events.tasks import TASK_COLUMNS
+from agent.events.tasks import TASK_COLUMNS, default_value, name_classes
 from agent.events.times import DAY_AND_MONTH, instants
 from agent.events.typed import Typed
 from agent.sources.registry import Registry
@@ -50,7 +50,7 @@ class Decoder:
         self._settings = getattr(config, stream)
         self._zone = ZoneInfo(self._settings.time_zone)
         names = config.prediction_fields if stream == "predictions" else config.outcome_fields
-        sources = {name: FieldSource(path=name) for name in names}
+        sources = {name: FieldSource.model_validate(name) for name in names}
         if config.side_by_side:  # an evaluation table needs neither ids nor times
             sources["id"] = FieldSource.model_validate(["id", "$position"])
         self.mapping = Mapping(self._settings, sources | self._settings.fields, registry)
@@ -78,8 +78,11 @@ class Decoder:
             fields.record_count, events.where(faults.good), faults.records[faults.good], sorted(faults.found)
         )
 
+    def times(self, values: raw.Values) -> Array:
+        return instants(values, self._settings.time_format, self._zone)
+
     def _times(self, typed: Typed, chunk: Chunk, now: int) -> Array:
-        times = instants(typed.values["ts"], self._settings.time_format, self._zone)
+        times = self.times(typed.values["ts"])
         typed.reject("ts", times < 0, _time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
         if self._stream == "predictions" and not (self._config.side_by_side and "ts" not in self._settings.fields):
@@ -125,3 +128,12 @@ def _segment(typed: Typed, segment: Segment) -> Coded:
         split = (divmod(pair, len(other.names)) for pair in pairs.tolist())
         values = Coded(codes, [f"{values.names[a]} + {other.names[b] or MISSING}" for a, b in split])
     return values
+
+
+def check_monitor(config: MonitorConfig, registry: Registry | None) -> None:
+    """Raise what would only show once events are decoded: a missing extra or descriptor, or a bad default label."""
+    classes: list[str] = []
+    name_classes(config, classes)
+    default_value(config, classes)
+    for stream in STREAMS:
+        Decoder(config, stream, classes, registry, live=True)

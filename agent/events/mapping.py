@@ -1,6 +1,6 @@
 """Finds each field's raw values in a chunk, as the stream's config says."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -27,6 +27,25 @@ class Reader(Protocol):
     def read(self, chunk: Chunk) -> Records: ...
 
 
+def reader_for(
+    kind: Format,
+    paths: Collection[str] | None,
+    mentioned: Collection[str],
+    stream: StreamConfig,
+    registry: Registry | None,
+) -> Reader:
+    """It gives columns for `paths`, or without any whole documents. A CSV header is found by the `mentioned` names."""
+    if kind == "csv":
+        from agent.events.formats.csv import Csv
+
+        return Csv(paths, mentioned)
+    if kind in ("avro", "protobuf"):
+        from agent.events.formats.framed import Framed
+
+        return Framed(paths, stream, registry)
+    return (Json if kind == "json" else Parquet)(paths)
+
+
 class Fields(NamedTuple):
     """The rows of a chunk that are meant for this stream."""
 
@@ -50,16 +69,7 @@ class Mapping:
     def _reader(self, kind: Format) -> Reader:
         if kind not in self._readers:
             paths = None if self._expressions else self._paths  # an expression may look anywhere
-            if kind == "csv":
-                from agent.events.formats.csv import Csv
-
-                self._readers[kind] = Csv(paths, self._paths)
-            elif kind in ("avro", "protobuf"):
-                from agent.events.formats.framed import Framed
-
-                self._readers[kind] = Framed(paths, self._stream, self._registry)
-            else:
-                self._readers[kind] = (Json if kind == "json" else Parquet)(paths)
+            self._readers[kind] = reader_for(kind, paths, self._paths, self._stream, self._registry)
         return self._readers[kind]
 
     def fields(self, chunk: Chunk) -> Fields:

@@ -59,7 +59,7 @@ def absent(values: Values) -> Array:
     if isinstance(values, list):
         return np.array([value is None or value == "" for value in values], bool)
     if values.type == pa.string():
-        return _offsets(values)[1:] == _offsets(values)[:-1]
+        return np.asarray(np.diff(_offsets(values)) == 0)
     return _mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
 
 

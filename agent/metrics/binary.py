@@ -22,8 +22,12 @@ _WHOLE = {SUMS: Layout(), "scores": Layout(3, 8192)}
 _SEGMENT = {SUMS: Layout(), "scores": Layout(3, 2048)}
 
 
+def sigmoid(log_odds: Array) -> Array:
+    return np.asarray(np.exp(-np.logaddexp(0.0, -log_odds)))
+
+
 def to_probabilities(settings: Settings, scores: Array) -> Array:
-    return np.exp(-np.logaddexp(0.0, -scores)) if settings.score_scale == "logit" else scores
+    return sigmoid(scores) if settings.score_scale == "logit" else scores
 
 
 def _flags(settings: Settings, rows: Table) -> Array:
@@ -129,7 +133,7 @@ class Binary(Reading):
     @cached_property
     def _labelled_bins(self) -> Array:
         values = self.accumulator.table("scores").values
-        return (values[1] + values[2] > 0).nonzero()[0]
+        return np.flatnonzero(values[1] + values[2] > 0)
 
     @cached_property
     def histogram(self) -> tuple[Array, Array, Array]:
@@ -149,8 +153,9 @@ class Binary(Reading):
         return Curve(positives, negatives, sizes, keys[used] if shift and weights == squares else None)
 
     def pr_auc_lift(self) -> Estimate | None:
-        curve = self.curve
-        return curve and intervals.mapped(curve.pr_auc, 0.0, 1 + curve.total_negative / curve.total_positive)
+        if (curve := self.curve) is None:
+            return None
+        return intervals.mapped(curve.pr_auc, 0.0, 1 + curve.total_negative / curve.total_positive)
 
     def precision_at_recall(self) -> Estimate | None:
         if (curve := self.curve) is None:

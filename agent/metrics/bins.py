@@ -60,8 +60,8 @@ def probability_keys(scores: Array) -> Array:
 
 
 def key_probabilities(keys: Array) -> Array:
-    low = np.minimum(keys, 2 * _HALF_BITS - keys).clip(0).view(np.float64)
-    return np.where(keys < _HALF_BITS, low, 1.0 - low)
+    low: Array = np.minimum(keys, 2 * _HALF_BITS - keys).clip(0).view(np.float64)
+    return np.asarray(np.where(keys < _HALF_BITS, low, 1.0 - low))
 
 
 def number_keys(numbers: Array) -> Array:

@@ -16,7 +16,7 @@ class Confusion(NamedTuple):
     def share(self, hits: tuple[int, ...], misses: tuple[int, ...]) -> Estimate | None:
         return intervals.proportion(*(sum(part[cell] for cell in side) for part in self for side in (hits, misses)))
 
-    def count(self, cell: int) -> Estimate | None:
+    def cell(self, cell: int) -> Estimate | None:
         return Estimate(self.weights[cell]) if any(self.weights) else None
 
     def _variance(self, slopes: tuple[float, float, float, float]) -> float:

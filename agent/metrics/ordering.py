@@ -36,11 +36,11 @@ class Curve:
 
     @property
     def recall(self) -> Array:
-        return self.true_positives / self.total_positive
+        return np.asarray(self.true_positives / self.total_positive)
 
     @property
     def false_positive_rate(self) -> Array:
-        return self.false_positives / self.total_negative
+        return np.asarray(self.false_positives / self.total_negative)
 
     @cached_property
     def flagged(self) -> Array:

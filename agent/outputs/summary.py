@@ -43,7 +43,7 @@ def incident_json(incident: Incident) -> dict[str, Any]:
 
 def _result(history: History, scope: Scope) -> dict[str, Any]:
     reading, names = history.read(scope, ALL_TIME), ["(other)", *history.state.classes]
-    result = {
+    result: dict[str, Any] = {
         **scope_json(scope),
         "samples": reading.samples,
         "metrics": estimates_json(history.catalogue.estimates(reading)),

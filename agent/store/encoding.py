@@ -11,6 +11,9 @@ from agent.feed.feed import FeedState
 from agent.metrics.accumulator import Accumulator
 from agent.metrics.bins import Bins
 from agent.monitor import MonitorState
+from agent.time import DAY, NEVER, ceil
+from agent.windows.history import Period
+from agent.windows.panes import PaneKey, Panes
 
 FORMAT = 1
 DAMAGE = (zstandard.ZstdError, msgspec.DecodeError, ValueError)
@@ -23,7 +26,7 @@ class Checkpoint(msgspec.Struct):
     monitor: MonitorState = msgspec.field(default_factory=MonitorState)
     feed: FeedState = msgspec.field(default_factory=FeedState)
     saved_at: int = 0
-    in_memory_from: int = -(1 << 62)  # older panes are read only for reports
+    in_memory_from: int = NEVER  # older panes are read only for reports
 
 
 def pack(value: Any) -> bytes:
@@ -52,3 +55,14 @@ def unpack_pane(data: bytes) -> dict[str, Bins]:
         kind = "<f4" if 2 * len(values) == rows * len(steps) else "<f8"
         tables[name] = Bins(keys, np.frombuffer(values, kind).astype(np.float64).reshape(rows, len(keys)), shift)
     return tables
+
+
+def gather(panes: Panes, key: PaneKey, data: bytes, totals: Period | None = None) -> None:
+    """Put a stored pane in its place; or with `totals`, merge one of a segment into that period's first day."""
+    tables = unpack_pane(data)
+    if totals and key.segment:
+        merged = panes.change(key._replace(start=ceil(totals.start, DAY), step=DAY))
+        for name, table in tables.items():
+            merged.add(name, table)
+    else:
+        panes.put(key, Accumulator.of(panes.layouts(key), tables))

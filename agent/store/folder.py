@@ -33,6 +33,7 @@ def lock(state_dir: Path) -> IO[str]:
 
 def request_reference(folder: Path, reference: Reference | None) -> None:
     """Leave a reference for the agent to take up, now or when it next starts. None has it learn a new one."""
+    folder.mkdir(parents=True, exist_ok=True)
     draft = folder / f"{_REQUEST}.{os.getpid()}"
     draft.write_bytes(pack([reference]))
     draft.replace(folder / _REQUEST)

@@ -3,8 +3,7 @@
 import os
 import sqlite3
 import time
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ from typing import Any
 from agent.config import MonitorConfig
 from agent.errors import UserError
 from agent.join.run import checksum
-from agent.metrics.accumulator import Accumulator
 from agent.monitor import Monitor, meaning
-from agent.store.encoding import DAMAGE, FORMAT, Checkpoint, pack, pack_pane, unpack, unpack_pane
+from agent.store.encoding import DAMAGE, FORMAT, Checkpoint, gather, pack, pack_pane, unpack
 from agent.time import DAY, FOREVER, NEVER, duration_text, floor
+from agent.windows.history import Period
 from agent.windows.panes import PaneKey, Panes
 
 DATABASE = "state.db"
@@ -92,18 +91,15 @@ class Store:
             check_meaning(self.folder.name, found.meaning, config)
         return found or Checkpoint(meaning(config) if config else {})
 
-    def panes(self, config: MonitorConfig, start: int = NEVER, end: int = FOREVER, cuts: Sequence[int] = ()) -> Panes:
-        """With `cuts`, a segment's panes between one cut and the next are merged as they are read, to fit in memory."""
-        panes = Panes(config.catalogue.task)
+    def panes(
+        self, config: MonitorConfig, start: int = NEVER, end: int = FOREVER, totals: Period | None = None
+    ) -> Panes:
+        """With `totals`, segments are read only for that period, and merged into its first day to fit in memory."""
+        panes, (first, last) = Panes(config.catalogue.task), totals or (start, end)
+        query = "SELECT * FROM panes WHERE start >= ? AND start < ? AND (segment = '' OR (start >= ? AND start < ?))"
         with self._explained():
-            for *fields, data in self._db.execute("SELECT * FROM panes WHERE start >= ? AND start < ?", (start, end)):
-                key, tables = PaneKey(*fields), unpack_pane(data)
-                if cuts and key.segment:
-                    merged = panes.change(key._replace(start=cuts[max(bisect_right(cuts, key.start) - 1, 0)], step=DAY))
-                    for name, table in tables.items():
-                        merged.add(name, table)
-                else:
-                    panes.put(key, Accumulator.of(panes.layouts(key), tables))
+            for *fields, data in self._db.execute(query, (start, end, first, last)):
+                gather(panes, PaneKey(*fields), data, totals)
         return panes
 
     def restore(self, config: MonitorConfig) -> tuple[Checkpoint, Monitor]:

@@ -98,7 +98,7 @@ class History:
             used, groups = dense_codes(groups)
             slot, version, value = np.unravel_index(used, (len(times), len(versions), len(values)))
             panes = [
-                self.panes.change(PaneKey(*times[t], version_names[v], segment, value_names[code]))
+                self.panes.change(PaneKey(times[t][0], times[t][1], version_names[v], segment, value_names[code]))
                 if code in value_names
                 else Accumulator(self.catalogue.task.layouts(True))
                 for t, v, code in zip(slot.tolist(), versions[version].tolist(), values[value].tolist(), strict=True)

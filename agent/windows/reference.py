@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
+from agent.config import MonitorConfig
 from agent.metrics.accumulator import Accumulator
 from agent.metrics.binary import Binary
 from agent.metrics.calibration import isotonic
@@ -73,6 +74,10 @@ def with_values(
     if reference is None or reference.source == "learning":
         return Reference(source, levels)
     return msgspec.structs.replace(reference, source=source, levels=levels)
+
+
+def in_force(config: MonitorConfig, stored: Reference | None) -> Reference | None:
+    return with_values(stored, config.model_card, "model card") if config.reference == "model_card" else stored
 
 
 def build(

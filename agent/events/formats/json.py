@@ -25,7 +25,7 @@ class Json:
         names = {f"f{number}": key for number, key in enumerate(keys) if not set(key) & set('"\\')}
         struct = msgspec.defstruct("Record", [(name, Any, None) for name in names], rename=names, gc=False)
         self._decoder: Any = msgspec.json.Decoder(dict if paths is None else struct)
-        self._empty = {} if paths is None else struct()
+        self._empty: Any = {} if paths is None else struct()
         self._getters = {key: eval(f"lambda records: [r.{name} for r in records]") for name, key in names.items()}
 
     def read(self, chunk: Chunk) -> Records:

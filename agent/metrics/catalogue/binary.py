@@ -15,7 +15,7 @@ _of_probabilities = partial(Metric, needs=lambda settings: settings.score_scale 
 
 def _count(name: str, cell: int, meaning: str) -> Metric:
     def formula(reading: Binary, threshold: float | None) -> Estimate | None:
-        return reading.confusion(threshold).count(cell)
+        return reading.confusion(threshold).cell(cell)
 
     title = name.replace("_", " ").capitalize()
     return _at_threshold(name, title, "neither", POSITIVE, meaning, formula, has_interval=False)

@@ -23,7 +23,9 @@ def settings(config: KafkaConfig) -> dict[str, Any]:
         try:
             context = ssl.create_default_context(cafile=tls.ca_file)
             if tls.cert_file:
-                context.load_cert_chain(tls.cert_file, tls.key_file, tls.key_password and tls.key_password.read())
+                context.load_cert_chain(
+                    tls.cert_file, tls.key_file, tls.key_password.read() if tls.key_password else None
+                )
         except OSError as error:
             raise UserError(f"Cannot load the files under `kafka.tls`: {error.strerror or error}.") from None
         options["ssl_context"] = context

@@ -1,0 +1,1 @@
+"""Simulated models, fed through the real agent or produced to a broker."""

@@ -1,0 +1,62 @@
+"""The first records of a stream, before anything is made of them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from agent.config import StreamConfig
+from agent.errors import Unavailable, UserError
+from agent.events.mapping import reader_for
+from agent.runner.sources import Sources
+from agent.sources.files import Files
+from agent.sources.source import Chunk, Source
+
+PATIENCE_SECONDS = 12
+
+
+def open_stream(sources: Sources, stream: StreamConfig, start: int | None = None) -> Source:
+    """Files are taken to be complete, so that one that cannot be read is an error."""
+    return sources.open(stream, {}, start) if stream.topic else Files(stream, {}, follow=False)
+
+
+def chunks(sources: Sources, stream: StreamConfig) -> Iterator[Chunk]:
+    deadline, trouble = time.monotonic() + PATIENCE_SECONDS, None
+    with closing(open_stream(sources, stream)) as source:
+        while time.monotonic() < deadline:
+            try:
+                poll, trouble = source.poll(()), None
+            except Unavailable as cause:
+                trouble = str(cause)
+                time.sleep(0.1)
+                continue
+            if poll.problems:
+                raise UserError(poll.problems[0])
+            yield from (chunk for chunk in poll.chunks if len(chunk.data))
+            if not any(poll.lag.values()):
+                return
+            time.sleep(0 if poll.chunks else 0.02)
+    if trouble:
+        raise UserError(trouble)
+
+
+def documents(sources: Sources, stream: StreamConfig, most: int) -> tuple[list[dict[str, Any]], bool]:
+    """Also says whether numbers are written with a decimal comma."""
+    found: list[dict[str, Any]] = []
+    decimal_comma, fault = False, ""
+    for chunk in chunks(sources, stream):
+        try:
+            records = reader_for(chunk.format, None, (), stream, sources.registry).read(chunk)
+        except Unavailable as cause:
+            raise UserError(str(cause)) from None
+        faulty = {each.record for each in records.faults}
+        found += [
+            document for index, document in enumerate(records.documents or ()) if document and index not in faulty
+        ]
+        fault = fault or next((f" At {chunk.place(f.record)}: {f.detail}." for f in records.faults if f.detail), "")
+        decimal_comma |= records.decimal_comma
+        if len(found) >= most:
+            break
+    if not found:
+        raise UserError(f"There are no records to learn from in {stream.place}.{fault}")
+    return found[:most], decimal_comma

@@ -1,0 +1,90 @@
+"""What a review is about: one period of one monitor, and what it can be compared with."""
+
+import math
+from functools import cached_property
+
+from agent.alerts import fall
+from agent.alerts.fall import Change
+from agent.alerts.watcher import Watcher
+from agent.alerts.wording import number, with_interval
+from agent.metrics.metric import Metric
+from agent.metrics.reading import Reading
+from agent.time import DAY
+from agent.windows.history import Period
+from agent.windows.panes import WHOLE, Scope
+from agent.windows.reference import Level, Levels
+
+# A review looks once a week, where rules look every hour, so it needs less than they do to be as sure.
+SURE = 2.8
+
+
+class Evidence:
+    def __init__(self, watcher: Watcher, period: Period) -> None:
+        self.watcher, self.period, self.history = watcher, period, watcher.history
+        self.config, self.catalogue, self.lead = watcher.config, watcher.history.catalogue, watcher.leads[0]
+        reference = watcher.reference
+        self.reference = reference if reference and reference.source != "learning" else None
+        self.levels: Levels = self.reference.levels if self.reference else {}
+        self.earlier = Period(2 * period.start - period.end, period.start)
+
+    def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
+        """Versions that were rolled back no longer say anything about the model that serves."""
+        return self.history.read(scope, period or self.period, True, self.watcher.state.rolled_back)
+
+    @cached_property
+    def now(self) -> Reading:
+        return self.read()
+
+    @cached_property
+    def before(self) -> Reading:
+        return self.read(WHOLE, self.earlier)
+
+    @cached_property
+    def halves(self) -> tuple[Reading, Reading]:
+        """Alternate days: one half to fit a remedy on, and the other to measure it on."""
+        days, without = self.history.panes.days(*self.period), self.watcher.state.rolled_back
+        panes = [self.history.select(WHOLE, Period(day, day + DAY), True, without) for day in days]
+        even, odd = (self.catalogue.read([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
+        return even, odd
+
+    def change(self, key: str, margin: float | None = None, reading: Reading | None = None) -> Change | None:
+        metric = self.catalogue.metrics.get(key)
+        return fall.change(metric, reading or self.now, self.levels, margin or self.config.material) if metric else None
+
+    def usual(self, key: str) -> float | None:
+        return self.levels[key].value if key in self.levels else None
+
+    def fell(self, metric: Metric, reading: Reading | None = None) -> Change | None:
+        """The change, if the metric is surely and materially worse than the reference, traffic allowed for."""
+        reading = reading or self.now
+        change = self.change(metric.key, None, reading)
+        second = fall.like_for_like(self.catalogue, metric, reading, self.levels, self.config.material)
+        tests = [second] if second and metric.name == "pr_auc" else [change, second or change]
+        return change if all(test and test.beyond(SURE) for test in tests) else None
+
+    def worse_than(self, reading: Reading, other: Reading, margin: float) -> Change | None:
+        """The lead metric of one reading against that of another."""
+        estimate = self.lead.of(other)
+        if estimate is None or other.evidence < other.enough:
+            return None
+        usual = self.levels.get(self.lead.key, Level(0.0, dispersion=1.0))
+        level = Level(estimate.value, estimate.variance or 0.0, other.evidence, usual.dispersion)
+        return fall.change(self.lead, reading, self.levels | {self.lead.key: level}, margin)
+
+    def against_reference(self, key: str) -> str:
+        metric = self.catalogue[key]
+        estimate, level = metric.of(self.now), self.levels.get(key)
+        if estimate is None:
+            return f"{metric.title} is undefined."
+        return f"{metric.title} is {with_interval(estimate)}" + (
+            f", against a reference of {number(level.value)}." if level else "."
+        )
+
+
+def difference(a: Reading, b: Reading, metric: Metric) -> str:
+    """With an interval that treats the two as independent, which on shared traffic is on the safe side."""
+    first, second = metric.of(a), metric.of(b)
+    if first is None or second is None:
+        return "unknown"
+    gap, reach = first.value - second.value, 1.96 * math.sqrt((first.variance or 0.0) + (second.variance or 0.0))
+    return f"{'+' * (gap > 0)}{number(gap)} (95% interval {number(gap - reach)} to {number(gap + reach)})"

@@ -1,0 +1,1 @@
+"""One monitor at work in the live agent: read, checkpoint, publish."""

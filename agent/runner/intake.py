@@ -1,0 +1,68 @@
+"""A feed as the live agent drives it: when to read next, whether it has caught up, and what holds it up."""
+
+import logging
+import time
+
+from agent.alerts.pipeline import Live
+from agent.feed.feed import Feed
+from agent.monitor import Batch
+from agent.time import MINUTE
+
+log = logging.getLogger("scorewatch")
+_STALLED_AFTER_SECONDS = 600
+_LOGGED_AFTER_SECONDS = 3
+# An agent that is always a little behind a busy topic must still deliver its alerts.
+_NEAR_ENOUGH = 10 * MINUTE
+
+
+class Intake:
+    def __init__(self, name: str, feed: Feed) -> None:
+        self._name, self.feed = name, feed
+        self._moved_at = dict.fromkeys(feed.streams, time.monotonic())
+        self._logged: set[str] = set()
+        self.caught_up = False
+        self.busy = False  # whether more is ready to be read at once
+
+    def take(self, now: int) -> tuple[Batch, Live]:
+        came = self.feed.read(now)
+        batch, drained, moment = self.feed.batch(now), self.feed.drained, time.monotonic()
+        moved = came or any(arrivals.events.size for arrivals in batch.values())
+        self.busy = moved and len(drained) < len(batch)
+        self.caught_up = len(drained) == len(batch) or min(a.clock for a in batch.values()) > now - _NEAR_ENOUGH
+        stalled, limit = {}, min(stream.limit for stream in self.feed.streams.values())
+        for name, stream in self.feed.streams.items():
+            if moved or name in drained or stream.limit > limit:
+                self._moved_at[name] = moment
+            elif moment - self._moved_at[name] > _STALLED_AFTER_SECONDS:
+                stalled[name] = stream.blocked or "A partition has a backlog, but gives no records."
+        problems = set(self.problems)
+        for problem in problems - self._logged:
+            log.warning("%s: %s", self._name, problem)
+        if self._logged and not problems:
+            log.info("%s: reading again.", self._name)
+        self._logged = problems
+        return batch, Live(now, self.caught_up, stalled)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether records are known to be on their way."""
+        return any(lane.lag for s in self.feed.streams.values() if not s.blocked for lane in s.lanes.values())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """A source that is only just connecting has no problem yet."""
+        found = []
+        for name, stream in self.feed.streams.items():
+            lasting = time.monotonic() - self._moved_at[name] > _LOGGED_AFTER_SECONDS
+            found += [stream.blocked] if stream.blocked and lasting else stream.problems
+        return tuple(dict.fromkeys(found))
+
+    @property
+    def lag(self) -> dict[str, int]:
+        return {
+            name: sum(lane.lag for lane in s.lanes.values()) for name, s in self.feed.streams.items() if not s.blocked
+        }
+
+
+def has_news(batch: Batch, clocks: dict[str, int]) -> bool:
+    return any(a.events.size or a.left_out or a.gaps or a.clock > clocks[name] for name, a in batch.items())

@@ -1,0 +1,50 @@
+"""Opens the sources that a config names, sharing what its monitors have in common."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from agent.config import Config, MonitorConfig, StreamConfig
+from agent.feed.feed import Feed, FeedState
+from agent.sources.files import Files
+from agent.sources.registry import Registry
+from agent.sources.source import Cursor, Source
+from agent.time import wall_clock
+
+if TYPE_CHECKING:
+    from agent.sources.kafka.directory import Directory
+
+
+class Sources:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self.registry = Registry(config.schema_registry) if config.schema_registry else None
+
+    @cached_property
+    def directory(self) -> "Directory":
+        from agent.sources.kafka.directory import Directory
+
+        assert self._config.kafka
+        return Directory(self._config.kafka)
+
+    def open(
+        self, stream: StreamConfig, cursors: dict[str, Cursor], start: int | None, only: int | None = None
+    ) -> Source:
+        if not stream.topic:
+            return Files(stream, cursors, follow=True)
+        from agent.sources.kafka.topic import TopicSource
+
+        return TopicSource(self.directory, stream, cursors, start, only)
+
+    def feed(
+        self, config: MonitorConfig, state: FeedState, classes: list[str], only: dict[str, int] | None = None
+    ) -> Feed:
+        """`only` names the one partition to read of a stream."""
+
+        def open_source(stream: str, cursors: dict[str, Cursor], start: int | None) -> Source:
+            return self.open(getattr(config, stream), cursors, start, (only or {}).get(stream))
+
+        return Feed(config, state, classes, open_source, wall_clock(), self.registry)
+
+    def close(self) -> None:
+        if "directory" in vars(self):
+            self.directory.close()

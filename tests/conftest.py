@@ -1,0 +1,6 @@
+from hypothesis import settings
+
+pytest_plugins = ["tests.servers.fixtures"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
