@@ -4,9 +4,10 @@ import ssl
 from typing import Any
 
 from kafka import errors
+from kafka.net.compat import KafkaNetClient
 
 from agent.config.root import KafkaConfig
-from agent.errors import UserError
+from agent.errors import Unavailable, UserError
 
 TIMEOUT_MS = 5000
 
@@ -35,9 +36,39 @@ def settings(config: KafkaConfig) -> dict[str, Any]:
     return options
 
 
+def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
+    """A kafka-python client of this class.
+
+    Left to itself, one that cannot connect reports a timeout whatever the cause, and leaves its I/O thread running.
+    """
+    networks: list[Any] = []
+    causes: list[Exception] = []
+
+    def network(**configs: Any) -> Any:
+        networks.append(client := KafkaNetClient(**configs))
+        get_connection = client._manager.get_connection
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            connection = get_connection(*arguments, **keywords)
+            if not client._manager.bootstrapped:
+                connection.init_future.add_errback(causes.append)
+            return connection
+
+        client._manager.get_connection = watched
+        return client
+
+    try:
+        return kind(**settings(config), **options, kafka_client=network)
+    except errors.KafkaError as error:
+        cause = next((each for each in causes if not isinstance(each, errors.KafkaTimeoutError)), error)
+        for client in networks:
+            client.close()
+        raise Unavailable(explain(config, cause)) from None
+
+
 def explain(config: KafkaConfig, error: Exception) -> str:
     where = ", ".join(config.bootstrap_servers)
-    if isinstance(error, UserError):
+    if isinstance(error, UserError | Unavailable):
         return str(error)
     if config.sasl and isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
         who = f"user {config.sasl.username} ({config.sasl.mechanism})"

@@ -9,7 +9,7 @@ from kafka.admin import OffsetSpec
 
 from agent.config.root import KafkaConfig
 from agent.errors import Unavailable
-from agent.sources.kafka.connection import TIMEOUT_MS, explain, settings
+from agent.sources.kafka.connection import TIMEOUT_MS, connect, explain, settings
 
 _REFRESH_SECONDS = 2.0
 # Older offsets could make a partition with a backlog look caught up, and let the clock run past its events.
@@ -26,7 +26,7 @@ class Topic(NamedTuple):
 class Directory:
     def __init__(self, config: KafkaConfig) -> None:
         self.config = config
-        self._settings = settings(config)
+        settings(config)  # a missing secret or certificate shows at the start
         self._admin: Any = None
         self._wanted: frozenset[str] = frozenset()
         self._topics: dict[str, Topic | str] = {}  # or why it cannot be read
@@ -38,13 +38,16 @@ class Directory:
         """One that does not exist has no partitions."""
         if name not in self._wanted:
             self._wanted |= {name}
-            self._wake.set()
+            self.refresh()
         topic = self._topics.get(name, self._trouble)
         if isinstance(topic, str):
             raise Unavailable(topic)
         if time.monotonic() - topic.seen > _STALE_SECONDS:
             raise Unavailable(self._trouble)
         return topic
+
+    def refresh(self) -> None:
+        self._wake.set()
 
     def offsets_at(self, topic: str, partitions: list[int], time_ms: int) -> dict[int, int]:
         """The first offset at or after a time, or -1."""
@@ -64,11 +67,11 @@ class Directory:
             self._wake.clear()
             try:
                 if self._wanted and not self._closed:
-                    self._admin = self._admin or KafkaAdminClient(**self._settings, request_timeout_ms=TIMEOUT_MS)
+                    self._admin = self._admin or connect(KafkaAdminClient, self.config, request_timeout_ms=TIMEOUT_MS)
                     self._topics = self._describe()
                     self._trouble = "Waiting for Kafka."
             except Exception as error:  # whatever it is, this thread must outlive it
-                self._trouble = explain(self.config, error)
+                self._topics, self._trouble = {}, explain(self.config, error)
                 self._disconnect()
         self._disconnect()
 

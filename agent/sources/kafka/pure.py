@@ -7,7 +7,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 
 from agent.config.root import KafkaConfig
 from agent.errors import Unavailable
-from agent.sources.kafka.connection import explain, settings
+from agent.sources.kafka.connection import connect, explain
 from agent.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
 from agent.sources.source import Envelope
 
@@ -26,17 +26,15 @@ class PureReader:
         self._config, self._positions = config, dict(offsets)
         self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
         self._paused: set[int] = set()
-        try:
-            self._consumer = KafkaConsumer(
-                **settings(config),
-                enable_auto_commit=False,
-                auto_offset_reset="none",
-                isolation_level="read_committed",
-                allow_auto_create_topics=False,
-                metrics_enabled=False,
-            )
-        except errors.KafkaError as error:
-            raise Unavailable(explain(config, error)) from None
+        self._consumer = connect(
+            KafkaConsumer,
+            config,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+        )
         self._consumer.assign(list(self._places.values()))
         for partition, offset in offsets.items():
             self._consumer.seek(self._places[partition], offset)

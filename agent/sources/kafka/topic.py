@@ -51,6 +51,7 @@ class TopicSource:
         except OutOfRange:
             self.close()
             self._out_of_range_at = time.monotonic()
+            self._directory.refresh()
             raise Unavailable(f"Looking for a lost position in topic {self._topic}.") from None
         except Unavailable:
             self.close()
