@@ -7,6 +7,7 @@ from agent.alerts.rule import Rule
 from agent.config import MonitorConfig
 from agent.config.rules import DEFAULT_RULES, RuleOptions
 from agent.metrics.metric import Metric
+from agent.time import DAY, floor
 
 _MARGINS = {
     "OutputBroken": 3.0,
@@ -35,6 +36,12 @@ def leads(config: MonitorConfig, scored: bool = True) -> list[Metric]:
     if config.lead:
         return [catalogue[key] for key in config.lead]
     return [catalogue.headlines[0] if scored or config.task != "binary" else catalogue["f1"]]
+
+
+def _tested_windows(config: MonitorConfig) -> list[int]:
+    """Also half the longest. A slide is too faint for a week, and takes too long to fill a month."""
+    longest = max(config.windows)
+    return sorted({*config.windows, *([floor(longest // 2, DAY)] if longest >= 14 * DAY else [])})
 
 
 def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
@@ -66,7 +73,7 @@ def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
             "severity": options.severity or severity,
             "family": family,
         }
-        settled: dict[str, Any] = common | {"view": "settled", "windows": sorted(config.windows)}
+        settled: dict[str, Any] = common | {"view": "settled", "windows": _tested_windows(config)}
         if not options.enabled or (name == "EstimatedQualityFell" and config.task != "binary"):
             continue
         if name in falls and falls[name]["metrics"]:

@@ -86,7 +86,7 @@ class PipelineWatch:
             time = max(time, live.wall)
         findings = {name: self._silence(stream, live) for stream, name in _SILENCE_RULES.items()}
         if "predictions" in ended:  # the last labels always trail the last predictions
-            findings = dict.fromkeys(findings, GOOD)
+            findings["PredictionsSilent"] = GOOD
         findings |= {
             "SettlingHeldUp": self._held_up(live),
             "OutcomesUnmatched": self._unmatched(hours),
@@ -118,7 +118,10 @@ class PipelineWatch:
             if rhythm.last == NEVER and stream == "outcomes":
                 limit = max(limit, self._config.horizon or 0)
         elif rhythm.last > NEVER and not live:
-            silent, limit = max(self._history.state.clocks.values()) - rhythm.last, rhythm.limit(rhythm.age, margin)
+            silent, limit = (
+                max(r.last for r in self._state.rhythms.values()) - rhythm.last,
+                rhythm.limit(rhythm.age, margin),
+            )
         else:
             return UNKNOWN
         return _silent(stream, silent) if silent > limit else GOOD

@@ -4,11 +4,16 @@ from agent.metrics.intervals import Estimate
 
 
 def number(value: float) -> str:
+    """Three significant digits; more where a value near 1 would pass for 1.
+
+    >>> [number(value) for value in (0.57812, 0.80001, 0.99962, 12.345, 123456.7, 3.0, 0.5)]
+    ['0.578', '0.800', '0.9996', '12.3', '123,457', '3', '0.5']
     """
-    >>> [number(value) for value in (0.57812, 0.00512, 12.345, 123456.7, 3.0)]
-    ['0.578', '0.00512', '12.3', '123,457', '3']
-    """
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
+    if 99.95 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    if 0.995 < value < 1:
+        return f"{min(value, 0.9999):.4g}"
+    return f"{value:.3g}" if float(f"{value:.3g}") == value else f"{value:#.3g}"
 
 
 def with_interval(estimate: Estimate) -> str:

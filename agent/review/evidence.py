@@ -54,11 +54,14 @@ class Evidence:
     def usual(self, key: str) -> float | None:
         return self.levels[key].value if key in self.levels else None
 
+    def like_for_like(self, metric: Metric, reading: Reading) -> Change | None:
+        return fall.like_for_like(self.catalogue, metric, reading, self.levels, self.config.material)
+
     def fell(self, metric: Metric, reading: Reading | None = None) -> Change | None:
         """The change, if the metric is surely and materially worse than the reference, traffic allowed for."""
         reading = reading or self.now
         change = self.change(metric.key, None, reading)
-        second = fall.like_for_like(self.catalogue, metric, reading, self.levels, self.config.material)
+        second = self.like_for_like(metric, reading)
         tests = [second] if second and metric.name == "pr_auc" else [change, second or change]
         return change if all(test and test.beyond(SURE) for test in tests) else None
 

@@ -80,12 +80,14 @@ def rulings(
     if change is None:
         state = evidence.watcher.reference or "still being learned"
         yield "too early to tell", f"There is no reference to compare {lead.title} with. The reference is {state}."
-    elif change.shift + 1.96 * change.error > _TOO_WIDE * change.material:
+    elif (fair := evidence.like_for_like(lead, now) or change).shift + 1.96 * fair.error > _TOO_WIDE * fair.material:
         yield (
             "too early to tell",
             f"{evidence.against_reference(lead.key)} That cannot rule out a large fall, nor show one.",
         )
-    yield "keep", f"{evidence.against_reference(lead.key)} There is no sure fall that matters."
+    excused = change and change.beyond(SURE) and evidence.like_for_like(lead, now)
+    finding = "The traffic has changed, not the model." if excused else "There is no sure fall that matters."
+    yield "keep", f"{evidence.against_reference(lead.key)} {finding}"
 
 
 def _quality(evidence: Evidence, calibration: dict[str, Any] | None) -> Iterator[Ruling]:

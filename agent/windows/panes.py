@@ -37,29 +37,41 @@ class PaneKey(NamedTuple):
 class _Day:
     """One day's panes of one version and segment value, and merges of them that windows keep asking for."""
 
-    __slots__ = ("blocks", "panes")
+    __slots__ = ("_blocks", "_hours", "panes")
 
     def __init__(self) -> None:
         self.panes: dict[PaneKey, Accumulator] = {}
-        self.blocks: dict[tuple[int, int], Accumulator] = {}
+        self._blocks: dict[tuple[int, int], list[Accumulator]] = {}
+        self._hours: dict[int, list[PaneKey]] | None = None
+
+    def touch(self, key: PaneKey) -> None:
+        """Call before a pane is added, changed or removed."""
+        self._hours = None
+        for size in _BLOCKS if self._blocks else ():
+            self._blocks.pop((key.start - key.start % size, size), None)
 
     def select(self, start: int, end: int) -> list[Accumulator]:
+        """`start` and `end` lie within the day."""
         if len(self.panes) <= 4:
             return [pane for key, pane in self.panes.items() if start <= key.start < end]
-        groups: dict[tuple[int, int], list[Accumulator]] = {}
-        for key, pane in self.panes.items():
-            if start <= key.start < end:
-                for size in _BLOCKS:
-                    first = key.start - key.start % size
-                    if start <= first and first + size <= end:
-                        break
-                else:
-                    first, size = key.start, 0
-                groups.setdefault((first, size), []).append(pane)
-        for block, panes in groups.items():
-            if len(panes) > 1 and block not in self.blocks:
-                self.blocks[block] = Accumulator(panes[0].layouts, panes)
-        return [self.blocks[block] if len(panes) > 1 else panes[0] for block, panes in groups.items()]
+        selected = []
+        while start < end:
+            size = next((size for size in _BLOCKS if not start % size and start + size <= end), 0)
+            stop = start + size if size else min(floor(start, HOUR) + HOUR, end)
+            if size and (start, size) not in self._blocks:
+                panes = self._within(start, stop)
+                self._blocks[start, size] = [Accumulator(panes[0].layouts, panes)] if len(panes) > 1 else panes
+            selected += self._blocks[start, size] if size else self._within(start, stop)
+            start = stop
+        return selected
+
+    def _within(self, start: int, end: int) -> list[Accumulator]:
+        if self._hours is None:
+            self._hours = {}
+            for key in self.panes:
+                self._hours.setdefault(key.start // HOUR, []).append(key)
+        keys = (key for hour in range(start // HOUR, (end - 1) // HOUR + 1) for key in self._hours.get(hour, ()))
+        return [self.panes[key] for key in keys if start <= key.start < end]
 
 
 class Panes:
@@ -74,8 +86,7 @@ class Panes:
     def _day(self, key: PaneKey) -> _Day:
         versions = self._days.setdefault(floor(key.start, DAY), {}).setdefault((key.segment, key.value), {})
         day = versions.get(key.version) or versions.setdefault(key.version, _Day())
-        if day.blocks:
-            day.blocks = {b: merged for b, merged in day.blocks.items() if not b[0] <= key.start < b[0] + max(b[1], 1)}
+        day.touch(key)
         return day
 
     def change(self, key: PaneKey) -> Accumulator:
@@ -111,7 +122,7 @@ class Panes:
         for day in self.days(start, end):
             for version, panes in self._days[day].get(part, {}).items():
                 if version == scope.version or (scope.version is None and version not in without):
-                    selected += panes.select(start, end)
+                    selected += panes.select(max(start, day), min(end, day + DAY))
         return selected
 
     def versions(self, start: int, end: int) -> list[str]:

@@ -1,0 +1,53 @@
+"""Rules that need no labels."""
+
+import numpy as np
+import pytest
+
+from agent.columns import Table
+from agent.time import DAY, HOUR
+from tests.stories import Story, deliveries, fraud
+
+
+def waiting_for_labels(days=3):
+    story = Story(horizon="45d", settle="45d")
+    for _ in range(days):
+        story.tell(fraud(story.random), labelled=0)
+    return story
+
+
+@pytest.mark.parametrize("broken", [lambda scores: np.full(len(scores), 0.004), lambda scores: 1 - scores])
+def test_a_broken_output_pages_within_the_hour_and_ends_when_mended(broken):
+    story = waiting_for_labels()
+    rows = fraud(story.random, 1000)
+    story.tell(Table(rows, score=broken(rows["score"])), HOUR, labelled=0)
+    assert [(page.name, page.started) for page in story.pages] == [("OutputBroken", story.now)]
+    story.tell(fraud(story.random, 1000), HOUR, labelled=0)
+    assert story.pages[0].ending == "resolved"
+
+
+def test_a_model_that_is_constant_from_the_start_pages():
+    story, rows = Story(horizon="45d", settle="45d"), fraud(np.random.default_rng(0))
+    story.tell(Table(rows, score=np.zeros(rows.size)), labelled=0)
+    assert "same output" in story.pages[0].summary
+
+
+def test_minutes_turned_into_seconds_page_though_an_hour_has_few_rows():
+    story = Story(task="regression", horizon="45d", settle="45d")
+    for season in (1, 1, 1, 1, 60):
+        story.tell(deliveries(story.random, season=season), labelled=0)
+    assert [page.name for page in story.pages] == ["OutputBroken"]
+
+
+def test_a_moved_output_warns_without_labels():
+    story = waiting_for_labels(9)
+    assert not story.incidents()
+    story.tell(fraud(story.random, shift=0.9), labelled=0)
+    assert [(i.name, i.severity) for i in story.incidents()] == [("OutputDrifted", "warning")]
+
+
+def test_an_estimated_fall_is_named_an_estimate_and_never_pages():
+    story = Story(windows=["2d", "7d"], reference_days=14, default_rules={"LabelCoverageFell": False})
+    for day in range(30):
+        story.tell(fraud(story.random, 40_000, fall=2.0 * (day > 18)), DAY, labelled=int(day <= 18))
+    assert "This is an estimate" in story.incidents("EstimatedQualityFell")[0].summary
+    assert not story.pages

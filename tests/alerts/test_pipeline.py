@@ -1,0 +1,115 @@
+"""Rules about the streams, through real events."""
+
+import numpy as np
+import pytest
+
+from agent.alerts.pipeline import Live
+from agent.time import DAY, HOUR, MINUTE, SECOND
+from tests.driving import replay_events, summary_of
+from tests.stories import START, Story, fraud
+
+
+def events(days=12, step=10 * MINUTE, outcome=lambda day, event: event):
+    """`outcome` may change each one, or drop it."""
+    times = range(START, START + days * DAY, step)
+    predictions = [{"id": n, "ts": ts, "score": 0.2 + 0.6 * (n % 2) + n % 7 / 100} for n, ts in enumerate(times)]
+    changed = (outcome((ts - START) / DAY, {"id": n, "ts": ts + HOUR, "label": n % 2}) for n, ts in enumerate(times))
+    return predictions, [each for each in changed if each]
+
+
+def alerts(folder, streams, **settings):
+    return {
+        alert["name"]: alert
+        for alert in summary_of(replay_events(folder, *streams, horizon="2d", **settings))["alerts"]
+    }
+
+
+def test_healthy_streams_raise_nothing(tmp_path):
+    assert alerts(tmp_path, events()) == {}
+
+
+def test_a_nightly_label_batch_is_not_an_outage(tmp_path):
+    def nightly(day, event):
+        return event | {"ts": START + (int(day) + 1) * DAY + 2 * HOUR}
+
+    assert alerts(tmp_path, events(outcome=nightly)) == {}
+
+
+def test_a_dead_label_feed_is_one_incident_that_names_the_stream(tmp_path):
+    found = alerts(tmp_path, events(outcome=lambda day, event: day < 6 and event))
+    assert found["OutcomesSilent"]["ended"] is None
+    assert "the outcomes are" in found["SettlingHeldUp"]["summary"]
+    assert found["SettlingHeldUp"]["part_of"] == found["OutcomesSilent"]["number"]
+
+
+def test_an_outage_of_hours_is_recorded_with_its_end(tmp_path):
+    found = alerts(tmp_path, events(outcome=lambda day, event: not 6.25 < day < 6.5 and event))
+    assert (found["OutcomesSilent"]["started"][:13], found["OutcomesSilent"]["ended"][:13]) == (
+        "2020-01-12T07",
+        "2020-01-12T13",
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "change"),
+    [
+        ("LabelCoverageFell", lambda event: event["id"] % 3 and event),
+        ("OutcomesUnmatched", lambda event: event | {"id": f"tx-{event['id']}"}),
+        ("RejectsRising", lambda event: event | {"label": "maybe"} if event["id"] % 5 == 0 else event),
+    ],
+)
+def test_a_label_feed_that_degrades_warns(tmp_path, rule, change):
+    found = alerts(tmp_path, events(outcome=lambda day, event: change(event) if day > 7 else event))
+    assert found[rule]["severity"] == "warning"
+    assert not [alert for alert in found.values() if alert["severity"] == "critical"]
+
+
+def test_conflicting_repeats_and_overflowing_segments_say_so(tmp_path):
+    predictions, outcomes = events(2)
+    predictions = [each | {"user": each["id"]} for each in predictions] + [predictions[-1] | {"score": 0.5}]
+    assert alerts(tmp_path, (predictions, outcomes), segments=["user"]).keys() == {
+        "ConflictingRepeats",
+        "TooManyValues",
+    }
+
+
+def test_live_silence_goes_by_the_wall_clock_and_by_the_rhythm_of_arrivals():
+    story = Story()
+    watch = story.watcher.pipeline
+    for hour in range(5 * 24):
+        live = Live(START + hour * HOUR, True, {})
+        watch.observe("predictions", np.arange(live.wall - HOUR, live.wall, MINUTE), live)
+        if not hour % 24:  # a nightly batch, whose own times are a minute apart
+            watch.observe("outcomes", np.arange(live.wall - DAY, live.wall, MINUTE), live)
+        watch.judge({}, live)
+    assert not story.incidents()
+    watch.judge({}, Live(live.wall + 4 * HOUR, True, {}))
+    assert [incident.name for incident in story.incidents()] == ["PredictionsSilent"]
+
+
+def test_only_incidents_that_outlast_the_backlog_are_announced():
+    story = Story(windows=["2d"], reference_days=7)
+    for fall in [0] * 9 + [3] * 2 + [0] * 6 + [3] * 2:
+        story.tell(fraud(story.random, fall=fall))
+    story.watcher.pipeline.judge({}, Live(story.now, True, {}))
+    assert [page.announced for page in story.pages] == [None, story.now]
+
+
+def test_a_healthy_model_with_seven_day_chargebacks_never_pages(tmp_path):
+    random, days, size = np.random.default_rng(1), 75, 2000
+    rows = fraud(random, days * size, prevalence=0.05)
+    made = START // SECOND + (rows["moment"] * days * 86_400).astype(int)
+    reported = made + random.gamma(2, 3.5 * 86_400, rows.size).astype(int)
+    scores, end = rows["score"].tolist(), START // SECOND + days * 86_400
+    predictions = [f'{{"id":{n},"ts":{made[n]},"score":{scores[n]}}}' for n in made.argsort().tolist()]
+    outcomes = [
+        {"id": n, "ts": int(reported[n]), "label": 1}
+        for n in reported.argsort().tolist()
+        if rows["value"][n] and reported[n] < end
+    ]
+    monitor = replay_events(
+        tmp_path, predictions, outcomes, horizon="30d", default_label=0, windows=["2d", "7d", "28d"]
+    )
+    assert summary_of(monitor)["alerts"] == []
+    assert monitor.watcher.rule_states()["QualityFell"] == "ok"
+    assert 18 * DAY < monitor.history.settle < 23 * DAY  # 98% of this delay's labels come within 20.4 days

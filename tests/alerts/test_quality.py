@@ -1,0 +1,198 @@
+"""Timelines of the default quality rules."""
+
+import numpy as np
+import pytest
+
+from agent.alerts.fall import threshold
+from agent.columns import Coded, Table
+from agent.time import DAY, HOUR, MINUTE
+from tests.stories import MODELS, START, Story, deliveries, fraud
+
+QUICK = {"windows": ["2d", "7d"], "reference_days": 14}  # daily steps
+
+
+def healthy(story, days, model=fraud, **labels):
+    for _ in range(days):
+        story.tell(model(story.random), **labels)
+    return story
+
+
+def test_thresholds_spend_the_budget_of_false_pages():
+    assert [round(threshold(days * DAY, 3, 0.1), 2) for days in (1, 7, 28)] == [4.44, 3.95, 3.55]
+
+
+@pytest.mark.parametrize("task", MODELS)
+def test_a_healthy_model_raises_nothing_and_a_fall_pages_once_and_stays_on(task):
+    story = healthy(Story(task=task, **QUICK), 30, MODELS[task])
+    assert not story.incidents()
+    for _ in range(30):
+        story.tell(MODELS[task](story.random, fall=1.3))
+    (page,) = story.pages
+    assert (page.name, page.ended, page.onset) == ("QualityFell", None, "sudden")
+    assert abs(page.since - (START + 30 * DAY)) <= 2 * DAY
+
+
+def test_a_slide_pages_as_gradual_and_says_what_an_engineer_needs():
+    story = healthy(Story(seed=2, windows=["7d", "28d"]), 40)
+    for day in range(45):
+        story.tell(fraud(story.random, fall=day / 42))
+    (page,) = story.pages
+    text = " ".join([page.summary, *page.details])
+    assert page.onset == "gradual"
+    for part in (
+        "PR-AUC is 0.",
+        "95% interval",
+        "reference of 0.5",
+        "began around",
+        "Prevalence is",
+        "have an outcome",
+    ):
+        assert part in text
+    assert "Likely cause: ordering" in text
+
+
+def test_rarer_positives_warn_but_never_page():
+    story = healthy(Story(**QUICK), 16)
+    for _ in range(20):
+        story.tell(fraud(story.random, 80_000, prevalence=0.0013))
+    assert not story.pages
+    assert story.incidents("PrevalenceShifted") and story.incidents("MetricWorsened")
+
+
+def test_a_busier_season_is_not_a_worse_model():
+    story = healthy(Story(task="regression", **QUICK), 16, deliveries)
+    for _ in range(10):
+        story.tell(deliveries(story.random, season=1.5))
+    assert not story.pages
+    assert "MAE is" in story.incidents("MetricWorsened")[0].summary
+
+
+def test_swapped_labels_page_on_the_first_day():
+    story, rows = Story(), fraud(np.random.default_rng(0))
+    story.tell(Table(rows, score=1 - rows["score"]))
+    assert [page.name for page in story.pages] == ["WorseThanChance"]
+
+
+def test_a_collapse_pages_while_the_reference_is_learned_and_never_becomes_healthy():
+    story = healthy(Story(**QUICK), 6)
+    for _ in range(25):
+        story.tell(fraud(story.random, fall=2.0))
+    (page,) = story.pages
+    assert page.started <= START + 8 * DAY and page.ended is None
+    assert story.watcher.reference.levels["pr_auc"].value > 0.52
+
+
+def test_a_bad_deploy_is_held_to_the_reference_and_a_rollback_ends_its_alert():
+    story = healthy(Story(windows=["1d", "28d"], reference_days=7), 9)
+    for _ in range(3):
+        story.tell(fraud(story.random, fall=2.0), version="v2")
+    (page,) = story.pages
+    assert "last version change was to v2" in " ".join(page.details)
+    story.tell(fraud(story.random, 5000), 6 * HOUR)
+    assert page.ending == "rolled back"
+    healthy(story, 3)
+    assert story.pages == [page] and not story.watcher.state.lifecycle.firing
+
+
+def test_an_old_version_that_lingers_does_not_hide_daily_versions():
+    story = healthy(Story(**QUICK), 16)
+    for day in range(12):
+        story.add(fraud(story.random, 200))
+        story.tell(fraud(story.random, fall=1.3), version=f"v{day + 2}")
+    (page,) = story.pages
+    assert page.ended is None
+
+
+def test_a_bad_canary_pages_for_its_version_and_a_bad_shadow_never_does():
+    story = healthy(Story(shadow=["shadow"], **QUICK), 16)
+    for _ in range(7):
+        story.add(fraud(story.random, 6000, fall=2.5), version="canary")
+        story.add(fraud(story.random, fall=3.0), version="shadow")
+        story.tell(fraud(story.random, 120_000))
+    assert [page.scope.version for page in story.pages] == ["canary"]
+
+
+def regions(story, size):
+    return Coded(story.random.integers(0, 5, size), list("abcde"))
+
+
+def test_one_bad_segment_pages_as_that_segment_and_ends_as_retired():
+    story = Story(task="regression", segments=["region"], **QUICK)
+    for day in range(32):
+        if day < 21:
+            story.add(deliveries(story.random, 100, fall=3.0 * (day >= 17)), region="north")
+        story.tell(deliveries(story.random, 5000), region=regions(story, 5000))
+    (page,) = story.pages
+    assert (page.scope.value, page.ending) == ("north", "retired")
+
+
+def test_a_model_wide_fall_pages_once_whatever_its_windows_and_segments():
+    story = Story(task="regression", segments=["region"], reference_days=7)
+    for day in range(14):
+        story.tell(deliveries(story.random, 2000, fall=2.0 * (day >= 9)), region=regions(story, 2000))
+    assert len([incident for incident in story.incidents() if incident.severity == "critical"]) == 1
+
+
+def test_one_bad_day_does_not_keep_the_alert_on_for_the_longest_window():
+    story = healthy(Story(task="regression", reference_days=7), 9, deliveries)
+    story.tell(deliveries(story.random, fall=9.0))
+    healthy(story, 5, deliveries)
+    (page,) = story.pages
+    assert page.ending == "resolved" and page.ended - page.started < 4 * DAY
+
+
+def test_too_few_labels_neither_end_an_alert_nor_pass_for_healthy():
+    story = Story(**QUICK)
+    story.tell(fraud(story.random, 500))
+    assert story.watcher.rule_states()["QualityFell"] == "too little data"
+    healthy(story, 16)
+    for _ in range(8):
+        story.tell(fraud(story.random, fall=2.0))
+    for _ in range(12):
+        story.tell(fraud(story.random, 50, fall=2.0))
+    (page,) = story.pages
+    assert page.ended is None
+
+
+def test_excluded_days_feed_no_alert():
+    story = healthy(Story(exclude=[{"from": "2020-01-24", "to": "2020-01-27"}], **QUICK), 18)
+    for _ in range(4):
+        story.tell(fraud(story.random, fall=3.0))
+    assert not healthy(story, 5).pages
+
+
+def test_model_card_values_are_a_reference_from_the_first_day():
+    story = Story(reference="model_card", model_card={"pr_auc": 0.58}, **QUICK)
+    for _ in range(7):
+        story.tell(fraud(story.random, fall=1.5))
+    assert "reference of 0.58" in story.pages[0].summary
+
+
+def test_a_bidder_leads_with_calibration():
+    pages = {}
+    for lead in ("pr_auc", "calibration_ratio"):
+        story = healthy(Story(lead=lead, **QUICK), 16)
+        for _ in range(7):
+            story.tell(fraud(story.random, shift=0.7))
+        pages[lead] = [page.metric for page in story.pages]
+    assert pages == {"pr_auc": [], "calibration_ratio": ["calibration_ratio"]}
+
+
+def test_default_rules_can_be_tuned_or_switched_off():
+    rules = {"QualityFell": {"severity": "warning", "labels": {"team": "risk"}}, "MetricWorsened": False}
+    story = healthy(Story(default_rules=rules, **QUICK), 16)
+    for _ in range(7):
+        story.tell(fraud(story.random, fall=1.5))
+    (incident,) = story.incidents("QualityFell")
+    assert (incident.severity, incident.labels) == ("warning", {"team": "risk"})
+    assert not story.incidents("MetricWorsened")
+
+
+def test_a_click_model_pages_within_an_hour_of_a_bad_deploy():
+    story = Story(horizon="30m", settle="30m", windows=["15m"], default_rules={"OutputBroken": False})
+    story.tell(fraud(story.random, 500_000, prevalence=0.03))
+    story.tell(fraud(story.random, 60_000, prevalence=0.03), 2 * HOUR)
+    deployed = story.now
+    story.tell(fraud(story.random, 120_000, prevalence=0.03, fall=3.0), HOUR, "v2")
+    (page,) = story.pages
+    assert 30 * MINUTE < page.started - deployed <= HOUR
