@@ -1,12 +1,10 @@
 """A single-node Apache Kafka broker in KRaft mode, with plain, TLS and SASL listeners."""
 
 import json
-import os
 import secrets
 import socket
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
@@ -14,9 +12,9 @@ from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError
 
 from tests.servers.certificates import issue_certificates
-from tests.servers.process import LOOPBACK, MissingProgram, Server, find_program, free_port, wait_until
+from tests.servers.process import CACHE, LOOPBACK, MissingProgram, Server, find_program, free_port, wait_until
 
-JARS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "scorewatch" / "kafka"
+JARS = CACHE / "kafka"
 CLUSTER_ID = "scorewatch-test-kafkaA"  # any 16 bytes in URL-safe base64
 # A broker that lives for minutes never earns back the optimising compiler or a parallel collector.
 JVM_FLAGS = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]

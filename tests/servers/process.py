@@ -1,6 +1,7 @@
 """Running an outside program as a server: finding it, giving it a port, waiting for it and ending it."""
 
 import atexit
+import os
 import random
 import shutil
 import socket
@@ -16,6 +17,7 @@ import httpx
 
 T = TypeVar("T")
 
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "scorewatch"  # filled by .ci/install
 LOOPBACK = "127.0.0.1"
 # Below the ephemeral range, so that no outgoing connection takes a server's port while it restarts.
 PORTS = range(15_000, 32_000)
@@ -30,9 +32,9 @@ class MissingProgram(Exception):
 
 
 def find_program(*names: str) -> str:
-    """Return the path of the first of `names` on PATH."""
+    """Return the path of the first of `names` in the cache or on PATH."""
     for name in names:
-        if path := shutil.which(name):
+        if path := shutil.which(name, path=CACHE / "programs" / "bin") or shutil.which(name):
             return path
     raise MissingProgram(f"{' or '.join(names)} is not on PATH; run .ci/install")
 
