@@ -13,6 +13,7 @@ from agent.time import HOUR, MINUTE
 DAYS = 77  # of history before the demo goes live
 _SLIDE = (31, 73)
 _BAD_DEPLOY = 73.5
+_GARBLED = 0.0005  # share of arrivals without a usable time, to show what becomes of bad records
 _INTENTS = ["billing", "password_reset", "shipping", "refund", "cancel", "other"]
 
 
@@ -50,9 +51,11 @@ def eta(random: Generator, day: Array) -> Events:
     actual = expected * np.exp(0.13 * random.normal(size=size))
     prediction = np.where(deployed, 12 + random.gamma(4, 5, size), expected)
     columns = {"version": np.where(deployed, "v42", "v41"), "prediction": prediction.round(1)}
+    city = random.choice(["Berlin", "Lisbon", "Warsaw"], size)
+    logged = np.where(random.random(size) < _GARBLED, "n/a", actual.round(1).astype(object))
     return Events(
-        {"row": np.arange(size), **columns, "city": random.choice(["Berlin", "Lisbon", "Warsaw"], size)},
-        {"row": np.arange(size), "delay": actual * MINUTE, "actual": actual.round(1)},
+        {"row": np.arange(size), **columns, "city": city},
+        {"row": np.arange(size), "delay": actual * MINUTE, "actual": logged},
     )
 
 
