@@ -11,7 +11,7 @@ from agent.config.stream import StreamConfig
 from agent.errors import UserError, did_you_mean
 from agent.events.decoder import STREAMS
 from agent.replay import replay
-from agent.store.store import Store
+from agent.store.reader import StateReader
 from agent.time import DAY, FOREVER, NEVER, date_text, floor
 from agent.windows.history import History
 from agent.windows.reference import Reference, build, with_values
@@ -22,7 +22,7 @@ def _too_little(config: MonitorConfig, where: str) -> UserError:
     return UserError(f"{where} fewer than the {task.enough} labelled {task.evidence_unit} that a reference needs.")
 
 
-def from_dates(config: MonitorConfig, store: Store, start: int, end: int) -> Reference:
+def from_dates(config: MonitorConfig, store: StateReader, start: int, end: int) -> Reference:
     state = store.checkpoint(config).monitor
     if end > (settled := floor(state.history.settled, DAY)):
         last = f"The last settled day is {date_text(settled - 1)}" if settled > 0 else "No day has settled yet"
@@ -58,7 +58,7 @@ def from_holdout(config: MonitorConfig, path: Path) -> Reference:
     return msgspec.structs.replace(reference, levels=levels, period=None)
 
 
-def from_values(config: MonitorConfig, store: Store, pairs: list[str]) -> Reference:
+def from_values(config: MonitorConfig, store: StateReader, pairs: list[str]) -> Reference:
     metrics, values = config.catalogue.metrics, {}
     for key, _, text in (pair.partition("=") for pair in pairs):
         if key not in metrics:

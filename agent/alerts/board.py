@@ -10,7 +10,8 @@ from agent.windows.history import History, Period
 from agent.windows.panes import WHOLE, Scope
 from agent.windows.reference import Reference
 
-_CLEARLY = 3.5  # standard errors
+# In standard errors. A recovery is looked for at every step of a long incident, so it must be the surer.
+_CLEARLY, _RECOVERED = 3.5, 4.5
 
 
 class Board:
@@ -103,7 +104,7 @@ class Board:
             if recent.change and recent.period and recent.change.shift < recent.change.material:
                 for longer in found[index + 1 :]:
                     gain = longer.change.shift - recent.change.shift if longer.change else 0.0
-                    if longer.state > State.GOOD and gain > _CLEARLY * recent.change.error:
+                    if longer.state > State.GOOD and gain > _RECOVERED * recent.change.error:
                         return recent.period.start
         return None
 

@@ -25,12 +25,16 @@ def explain(
     if finding.period is None:
         return
     scope, period, catalogue = incident.scope, finding.period, history.catalogue
-    incident.versions = history.panes.versions(*period)
+    incident.versions = incident.versions or history.panes.versions(*period)
     reading, levels = history.read(scope, period, True, without), reference.of(scope) if reference else {}
     labelled = incident.name not in ("OutputBroken", "OutputDrifted", "EstimatedQualityFell")
-    incident.onset = "sudden" if incident.name in ("OutputBroken", "WorseThanChance", "R2BelowZero") else None
-    if finding.change and finding.metric:
-        incident.since, incident.onset = _onset(history, scope, catalogue[finding.metric], levels, period, without)
+    deploy = last_change(history, period.end)
+    if not incident.details:  # the onset is a label, so it is settled once
+        incident.onset = "sudden" if incident.name in ("OutputBroken", "WorseThanChance", "R2BelowZero") else None
+        if finding.change and finding.metric:
+            incident.since, incident.onset = _onset(history, scope, catalogue[finding.metric], levels, period, without)
+        if deploy and 0 < deploy[1] - incident.since < DAY:
+            incident.since = deploy[1]
     details = [
         f"It began around {minute_text(incident.since)}" + (f", and was {incident.onset}." if incident.onset else ".")
     ]
@@ -45,7 +49,6 @@ def explain(
         details.append(f"{joined:,} of {rows:,} predictions have an outcome ({percent(joined / max(rows, 1))}).{rest}")
         if reference and finding.metric and scope.segment is None:
             details += _segments(history, reference, catalogue[finding.metric], period, without)
-    deploy = last_change(history, period.end)
     if deploy:
         details.append(f"The last version change was to {deploy[0]}, at {minute_text(deploy[1])}.")
     if labelled and (cause := likely_cause(history, reading, levels)):

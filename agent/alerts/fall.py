@@ -33,12 +33,14 @@ class Change(NamedTuple):
 
 
 @cache
-def threshold(window: int, tests: float, pages_a_year: float) -> float:
+def threshold(window: int, step: int, tests: float, pages_a_year: float) -> float:
     """The z that a healthy model crosses this often, in a sliding window that is one of so many tests."""
     z = 4.0
     for _ in range(20):
         crossings = tests * 365 * DAY / window * z / math.sqrt(2 * math.pi)
-        z = math.sqrt(max(2 * math.log(crossings / pages_a_year), 4.0))
+        crossings *= math.exp(-0.583 * z * math.sqrt(2 * step / window))  # those between steps go unseen (Siegmund)
+        looks = tests * 365 * DAY / step / (z * math.sqrt(2 * math.pi))  # where windows hardly overlap, each is a test
+        z = math.sqrt(max(2 * math.log((looks if window < 4 * step else crossings) / pages_a_year), 4.0))
     return z
 
 

@@ -79,11 +79,18 @@ class PipelineWatch:
         """Fire a rule for a day."""
         self._state.notices[rule] = NEVER, text
 
-    def judge(self, hours: Mapping[int, tuple[int, int]], live: Live | None, ended: Collection[str] = ()) -> None:
-        """`hours` are the ledger's tallies of outcomes. `ended` streams have been read to the end in a replay."""
+    def date_notices(self, live: Live | None) -> int:
+        """Give new notices the time that these rules go by, and return it."""
         time = max(self._history.state.clocks.values())
         if live and (live.caught_up or live.stalled or time == NEVER):  # event time stands still in a silence
             time = max(time, live.wall)
+        notices = self._state.notices
+        notices |= {rule: (time, text) for rule, (noticed, text) in notices.items() if noticed == NEVER}
+        return time
+
+    def judge(self, hours: Mapping[int, tuple[int, int]], live: Live | None, ended: Collection[str] = ()) -> None:
+        """`hours` are the ledger's tallies of outcomes. `ended` streams have been read to the end in a replay."""
+        time = self.date_notices(live)
         findings = {name: self._silence(stream, live) for stream, name in _SILENCE_RULES.items()}
         if "predictions" in ended:  # the last labels always trail the last predictions
             findings["PredictionsSilent"] = GOOD
@@ -175,8 +182,6 @@ class PipelineWatch:
 
     def _noticed(self, rule: str, time: int) -> Finding:
         noticed, text = self._state.notices.get(rule, (NEVER, ""))
-        if text and noticed == NEVER:
-            self._state.notices[rule] = noticed, text = time, text
         return Finding(State.BAD, text) if text and time - noticed < _NOTICE_FOR else GOOD
 
     def _overflow(self) -> Finding:

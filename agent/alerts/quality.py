@@ -12,6 +12,7 @@ from agent.metrics.catalogue import Catalogue
 from agent.metrics.metric import Metric
 from agent.time import duration_text
 from agent.windows.panes import Scope
+from agent.windows.steps import step_of
 
 # False pages a year. Versions and segments have shares of their own, so that adding them never dulls the main test.
 _WHOLE_BUDGET, _VERSION_BUDGET, _SEGMENT_BUDGET = 0.06, 0.02, 0.02
@@ -22,7 +23,12 @@ _LEARNING_MARGIN, _LEARNING_LOSS_MARGIN = 2.0, 5.0
 def _threshold(rule: Rule, window: Window, metrics: int) -> float:
     scope = window.scope
     budget = _SEGMENT_BUDGET if scope.segment else _WHOLE_BUDGET if scope.version is None else _VERSION_BUDGET
-    return fall.threshold(window.length, len(rule.windows) * window.peers * metrics, budget)
+    return fall.threshold(
+        window.length,
+        step_of(window.length, scope.segment is not None),
+        len(rule.windows) * window.peers * metrics,
+        budget,
+    )
 
 
 @dataclass(eq=False, kw_only=True)
@@ -60,7 +66,8 @@ class FallRule(Rule):
         if (self.like_for_like and state > State.GOOD) or (metric in self.either and state < State.BAD):
             second = fall.like_for_like(self.catalogue, metric, window.reading, levels, margin)
             if second and self.like_for_like:
-                state = min(state, _state(second, z))
+                # The fairer test decides, and the plain one need only agree: two full tests would only lose time.
+                state = min(State.BAD if change.beyond(z - 1, 0.75) else state, _state(second, z))
             elif second and _state(second, z) > state:
                 state, note = _state(second, z), " Allowing for the change in traffic, that is worse."
         text = ""

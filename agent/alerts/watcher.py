@@ -44,9 +44,14 @@ class WatcherState(msgspec.Struct):
 
 class Watcher:
     def __init__(self, history: History, state: WatcherState) -> None:
-        self.history, self.state, self.config = history, state, history.config
+        self.history, self.config = history, history.config
+        self.adopt(state)
+
+    def adopt(self, state: WatcherState) -> None:
+        """Go on from this state, under the present config."""
+        self.state = state
         self._findings: dict[str, dict[Scope, Finding]] = {}
-        self._output = OutputWatch(history, state.output)
+        self._output = OutputWatch(self.history, state.output)
         self._load_rules()
 
     def _load_rules(self) -> None:
@@ -146,6 +151,10 @@ class Watcher:
         self._judge_windows("settled", edge)
         if not edge % DAY:
             record_trend(state.trend, history, edge, self.leads)
+            for incident in state.lifecycle.firing:  # what they say of segments and cause is kept up to date
+                finding = self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN)
+                if incident.part_of is None and finding.state == State.BAD:
+                    explain(incident, finding, history, self._board.reference, state.rolled_back)
         learning = state.learning
         if not learning.frozen and learning.advance(history, edge, self._troubled(), self.watched, state.rolled_back):
             self._board.reset(self.reference, state.rolled_back)

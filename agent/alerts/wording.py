@@ -13,6 +13,8 @@ def number(value: float) -> str:
         return f"{value:,.0f}"
     if 0.995 < value < 1:
         return f"{min(value, 0.9999):.4g}"
+    if 1e-7 <= abs(value) < 1e-4:
+        return f"{value:.7f}".rstrip("0")
     return f"{value:.3g}" if float(f"{value:.3g}") == value else f"{value:#.3g}"
 
 

@@ -29,16 +29,15 @@ def show(config_file: ConfigFile, only: Only = None) -> None:
     from contextlib import closing
 
     from agent.alerts.wording import number
-    from agent.cli.stored import open_state
+    from agent.cli.stored import open_state, request_waits
     from agent.config import load
-    from agent.store.folder import requested_reference
     from agent.windows.reference import in_force
 
     config = load(config_file)
     for name, monitor in chosen(config, only).items():
         with closing(open_state(config, name)) as store:
             reference = in_force(monitor, store.checkpoint(monitor).monitor.watcher.learning.reference)
-            waiting = " A change is waiting for the agent." if requested_reference(store.folder) else ""
+            waiting = " A change is waiting for the agent." if request_waits(config, name) else ""
         print(f"{name}: {reference or 'no reference yet, since too little has settled'}.{waiting}")
         for key in dict.fromkeys([*monitor.lead, *(metric.key for metric in monitor.catalogue.headlines)]):
             if level := reference and reference.levels.get(key):
@@ -86,16 +85,15 @@ def learn(name: Name, config_file: ConfigFile) -> None:
 
 
 def _request(config_file: Path, name: str, reference: "Reference | None") -> None:
+    from agent.cli.stored import leave_request
     from agent.config import load
-    from agent.store.folder import request_reference
-    from agent.store.store import monitor_folder
 
     config = load(config_file)
     if chosen(config, [name])[name].reference == "model_card":
         print(
             "The config says `reference: model_card`, so the card's values still stand for the metrics that it lists."
         )
-    request_reference(monitor_folder(config.state_dir, name), reference)
+    leave_request(config, name, reference)
     print(
         f"{name}: the reference will be {reference or 'learned anew'}. "
         "The agent takes it up within seconds, or when it starts."

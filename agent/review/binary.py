@@ -90,12 +90,8 @@ def calibration_section(evidence: Evidence, now: Binary, calibration: dict[str, 
     if calibration:
         before, after = calibration["log_loss_before"], calibration["log_loss_after"]
         kind = "An isotonic" if calibration["method"] == "isotonic" else "A Platt"
-        gain = (
-            f"from {number(before)} to {number(after)}"
-            if after < 0.995 * before
-            else f"no lower than its {number(before)}"
-        )
-        findings.append(f"{kind} map would take log loss {gain}, measured on days that it was not fitted to.")
+        gain = f"take log loss from {number(before)} to {number(after)}" if after < 0.995 * before else "gain nothing"
+        findings.append(f"{kind} map would {gain}, measured on days that it was not fitted to.")
     parts = [evidence.catalogue[key] for key in ("brier", "brier_reliability", "brier_resolution", "brier_uncertainty")]
     rows: list[list[Cell]] = [[m.title, m.of(now), evidence.usual(m.key)] for m in parts]
     brier = Table(
@@ -112,13 +108,14 @@ def threshold_section(evidence: Evidence, now: Binary, better: BetterThreshold |
     settings, sweep = evidence.catalogue.settings, Sweep.of(now)
     f1, fbeta = sweep.fbeta(1.0), sweep.fbeta(settings.beta)
     cost = sweep.cost(settings.costs) if settings.costs else None
-    choices = {"Present": sweep.at(settings.thresholds[0]), "Best F1": int(f1.argmax())}
-    choices |= {f"Best F{settings.beta:g}": int(fbeta.argmax())} | (
-        {} if cost is None else {"Lowest cost": int(cost.argmin())}
-    )
+    choices = {"Best F1": int(f1.argmax()), f"Best F{settings.beta:g}": int(fbeta.argmax())}
+    choices |= {} if cost is None else {"Lowest cost": int(cost.argmin())}
     columns = [sweep.thresholds, now.curve.precision, now.curve.recall, f1, fbeta, *([] if cost is None else [cost])]
     rows: list[list[Cell]] = [[name, *(float(column[row]) for column in columns)] for name, row in choices.items()]
-    rows[0][1] = settings.thresholds[0]
+    present = (
+        evidence.catalogue[key].of(now) for key in ("precision", "recall", "f1", "fbeta", "cost")[: len(columns) - 1]
+    )
+    rows.insert(0, ["Present", settings.thresholds[0], *(each.value if each else None for each in present)])
     titles = ["Choice", "Threshold", "Precision", "Recall", "F1", f"F{settings.beta:g}", "Cost per row"][
         : len(columns) + 1
     ]

@@ -1,5 +1,7 @@
 """The sections that every task has: headline metrics and their trend, and the labels behind them."""
 
+from msgspec.structs import replace
+
 from agent.alerts.wording import percent
 from agent.metrics.metric import Metric
 from agent.review.document import Cell, Chart, Section, Series, Table
@@ -84,4 +86,6 @@ def labels_section(evidence: Evidence) -> Section:
     coverage = trend_chart(
         evidence.catalogue["label_coverage"], evidence.watcher.state.trend, evidence.levels, evidence.period.end
     )
+    if coverage and config.default_label is None:
+        coverage = replace(coverage, y_range=(0, 1))
     return Section("Labels", findings, [chart for chart in (coverage, delay) if chart])

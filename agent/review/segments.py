@@ -1,5 +1,6 @@
 """Which segments explain a change: those that got worse, or a mix that moved towards hard ones."""
 
+import math
 from typing import NamedTuple
 
 from agent.alerts import fall
@@ -62,7 +63,14 @@ def _field(evidence: Evidence, scopes: list[Scope]) -> tuple[Table, list[str]]:
     findings = _findings(evidence, segment, parts, worse)
     if balance and (total := balance.of(evidence.now)):
         findings += _cancelling(evidence, segment, biases, total, balance.centre)
-    rows: list[list[Cell]] = [[p.scope.value, p.samples, p.estimate, p.usual, p.own, p.mix] for p in parts[:_SHOWN]]
+
+    def rounded(share: float | None) -> float | None:
+        """To the last digit that the metric itself is shown with."""
+        return share and round(share, 3 - math.ceil(math.log10(abs(evidence.usual(lead.key) or 1.0)))) + 0.0
+
+    rows: list[list[Cell]] = [
+        [p.scope.value, p.samples, p.estimate, p.usual, rounded(p.own), rounded(p.mix)] for p in parts[:_SHOWN]
+    ]
     columns = [segment, "Samples", lead.title, "Reference", "From its own change", "From the mix"]
     notes = [f"The last two columns are each value's part in the change of {lead.title}, the most harmful first."]
     notes = notes * any(part.own is not None for part in parts)

@@ -46,7 +46,7 @@ def classes_section(evidence: Evidence, now: Multiclass) -> Section:
 def errors_section(evidence: Evidence, now: Regression) -> Section:
     findings, ratio = [evidence.against_reference("bias")], now.rmse_to_mae()
     if ratio:
-        tails = "a few large misses carry the error" if ratio.value > 1.6 else "no few large misses dominate"
+        tails = "a few large misses carry the error" if ratio.value > 1.6 else "the errors have no heavy tail"
         findings.append(f"RMSE is {number(ratio.value)} times MAE. Normal errors give 1.25, so {tails}.")
     errors, weights = now.errors()
     reach = max(abs(quantile(errors, weights, 0.005)), abs(quantile(errors, weights, 0.995))) or 1.0

@@ -100,6 +100,7 @@ def versions_section(evidence: Evidence, rivals: list[Contest]) -> Section | Non
     for version in versions:
         reading = evidence.read(Scope(version))
         role = "shadow" if version in evidence.config.shadow else "serving"
+        role = "replaced" if is_retired(evidence.history, Scope(version), evidence.period.end) else role
         role = "rolled back" if version in evidence.watcher.state.rolled_back else role
         rows.append([version or "(none)", role, reading.samples, lead.of(reading), gaps.get(version)])
     note = "Differences are over the days on which both ran. They are fair if traffic is shared or split at random."

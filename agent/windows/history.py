@@ -44,8 +44,13 @@ class Period(NamedTuple):
 
 class History:
     def __init__(self, config: MonitorConfig, state: HistoryState, panes: Panes | None = None) -> None:
-        self.config, self.state, self.catalogue = config, state, config.catalogue
+        self.config, self.catalogue = config, config.catalogue
         self.panes = panes or Panes(self.catalogue.task)
+        self.adopt(state)
+
+    def adopt(self, state: HistoryState) -> None:
+        """Go on from this state, under the present config."""
+        self.state, config = state, self.config
         for segment, steps in enumerate(state.steps):
             steps.start((step_of(window, bool(segment)) for window in config.all_windows), state.newest)
         tracked = [segment.name for segment in config.segments]

@@ -18,7 +18,15 @@ def healthy(story, days, model=fraud, **labels):
 
 
 def test_thresholds_spend_the_budget_of_false_pages():
-    assert [round(threshold(days * DAY, 3, 0.1), 2) for days in (1, 7, 28)] == [4.44, 3.95, 3.55]
+    assert [round(threshold(days * DAY, 1, 3, 0.1), 2) for days in (1, 7, 28)] == [4.44, 3.95, 3.55]
+
+
+@pytest.mark.parametrize("days", [1, 7, 28])
+def test_a_window_that_steps_daily_crosses_its_threshold_as_often_as_budgeted(days):
+    years, noise = 5000, np.random.default_rng(0).normal(size=5000 * 365).cumsum()
+    beyond = (noise[days:] - noise[:-days]) / days**0.5 > threshold(days * DAY, DAY, 1, 0.1)
+    pages = np.count_nonzero(np.diff(beyond.nonzero()[0]) > days)
+    assert 0.04 < pages / years < 0.11
 
 
 @pytest.mark.parametrize("task", MODELS)

@@ -1,0 +1,85 @@
+"""Membership of a consumer group, used only for its assignment and its commits. Shards do their own reading."""
+
+from contextlib import ExitStack
+
+from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+
+from agent.config.root import ClusterConfig, KafkaConfig
+from agent.errors import Unavailable
+from agent.sources.kafka.connection import TIMEOUT_MS, explain, settings
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's own thread, so it only records. None means that a rebalance is under way."""
+
+    assigned: frozenset[int] | None = None
+    rebalances = 0
+
+    def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
+        self.assigned = None
+
+    def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
+        self.rebalances += 1
+        self.assigned = frozenset(place.partition for place in assigned)
+
+
+class Group:
+    def __init__(self, kafka: KafkaConfig, cluster: ClusterConfig, monitor: str, topic: str) -> None:
+        self._kafka, self._topic, self._name = kafka, topic, f"{cluster.group}.{monitor}"
+        self._listener, session_ms = _Listener(), cluster.session_timeout // 1000
+        try:
+            with ExitStack() as opened:
+                self._admin = KafkaAdminClient(**settings(kafka), request_timeout_ms=TIMEOUT_MS)
+                opened.callback(self._admin.close)
+                self._consumer = KafkaConsumer(
+                    **settings(kafka),
+                    group_id=self._name,
+                    enable_auto_commit=False,
+                    allow_auto_create_topics=False,
+                    metrics_enabled=False,
+                    session_timeout_ms=session_ms,
+                    heartbeat_interval_ms=min(session_ms // 4, 1000),
+                    metadata_max_age_ms=10_000,  # how soon added partitions get an owner
+                    max_partition_fetch_bytes=1,
+                    partition_assignment_strategy=[StickyPartitionAssignor],
+                )
+                opened.callback(self._consumer.close, autocommit=False, timeout_ms=TIMEOUT_MS)
+                self._consumer.subscribe([topic], listener=self._listener)
+                self._opened = opened.pop_all()
+        except errors.KafkaError as error:
+            raise Unavailable(explain(kafka, error)) from None
+
+    @property
+    def term(self) -> tuple[int, frozenset[int]] | None:
+        """The count of rebalances and the partitions that they left with this agent, unless one is under way."""
+        assigned = self._listener.assigned
+        return None if assigned is None else (self._listener.rebalances, assigned)
+
+    def poll(self) -> None:
+        try:
+            self._consumer.pause(*self._consumer.assignment())
+            self._consumer.poll(timeout_ms=0 if self.term else 50)
+        except errors.KafkaError as error:
+            raise Unavailable(explain(self._kafka, error)) from None
+
+    def checkpoints(self) -> dict[int, str]:
+        """The name of the manifest that each shard last committed."""
+        try:
+            commits = self._admin.list_group_offsets(self._name)[self._name]
+        except errors.KafkaError as error:
+            raise Unavailable(explain(self._kafka, error)) from None
+        return {
+            place.partition: c.metadata for place, c in commits.items() if place.topic == self._topic and c.metadata
+        }
+
+    def commit(self, shard: int, offset: int, manifest: str) -> bool:
+        """False if Kafka refuses, as it does a member that has lost its place, or does not answer."""
+        try:
+            self._consumer.commit({TopicPartition(self._topic, shard): OffsetAndMetadata(offset, manifest)}, TIMEOUT_MS)
+        except errors.KafkaError:
+            return False
+        return True
+
+    def close(self) -> None:
+        self._opened.close()

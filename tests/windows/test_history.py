@@ -1,0 +1,64 @@
+"""Panes, steps and caps."""
+
+import numpy as np
+import pytest
+
+from agent.columns import Coded, Table
+from agent.snapshot import Results
+from agent.time import DAY, HOUR, MINUTE, NEVER
+from agent.windows.history import Period
+from agent.windows.names import OVERFLOW, Names
+from agent.windows.panes import WHOLE
+from tests.stories import START, Story, deliveries
+
+
+def test_every_window_holds_exactly_its_rows_as_fine_panes_are_merged_away():
+    story = Story(
+        task="regression",
+        horizon="3h",
+        settle="100m",
+        windows=["15m", "90m", "1d", "3d"],
+        segments=["city"],
+        default_rules=False,
+    )
+    results, times, span = Results(story.watcher), [], 7 * HOUR + 13 * MINUTE
+    for _ in range(20):
+        moments = story.random.random(300)
+        times += (story.now + (moments * span).astype(int)).tolist()
+        story.tell(Table(deliveries(story.random, 300), moment=moments), span, city="Lisbon")
+        results.refresh_whole()
+        assert results.refresh_segments(60)
+        for result in results.values:
+            clock = story.now - 100 * MINUTE * (result.view == "settled")
+            steps = {15: (1, 15), 90: (5, 15), 1440: (60, 1440), 4320: (1440, 1440)}[result.window // MINUTE]
+            step = steps[result.scope.segment is not None] * MINUTE
+            start = (clock - result.window) // step * step
+            end = start + result.window if result.view == "settled" else clock
+            assert result.metrics["samples"].value == sum(start <= time < end for time in times), result[:3]
+    assert len(list(story.history.panes.keys(NEVER, story.now))) < 400
+    assert story.history.read(WHOLE, Period(START, story.now)).samples == len(times)
+
+
+def test_values_past_the_cap_pool_until_old_ones_have_left_every_window():
+    names = Names()
+
+    def named(values, day, active_from):
+        codes = names.codes(
+            Coded(np.arange(len(values)), values), day * DAY + np.arange(len(values)), 2, active_from * DAY
+        )
+        return [names.by_code()[code] for code in codes]
+
+    assert named(["a", "b", "c"], 0, -9) == ["a", "b", OVERFLOW]
+    assert named(["b", "c"], 8, -1) == ["b", OVERFLOW]
+    assert named(["c", "a", "b"], 10, 1) == ["c", OVERFLOW, "b"]
+
+
+@pytest.mark.parametrize(("labelled", "learned"), [(1.0, True), (0.9, False)])
+def test_settle_is_learned_before_the_horizon_only_from_panes_that_miss_no_label(labelled, learned):
+    story = Story(task="regression", horizon="9d", settle=None, default_rules=False)
+    for _ in range(3):
+        story.tell(deliveries(story.random), labelled=labelled)
+    assert story.history.settle == pytest.approx(HOUR if learned else 9 * DAY, rel=0.07)
+    for _ in range(8):
+        story.tell(deliveries(story.random), labelled=labelled)
+    assert story.history.settle == pytest.approx(HOUR, rel=0.07)
