@@ -21,7 +21,7 @@ lint: .venv/dev.installed
 
 generate: .venv/runtime.installed
 	$(BIN)/python -m agent.outputs.grafana deploy/grafana/dashboards
-	$(BIN)/python -m agent.outputs.metrics_page
+	$(BIN)/python -m agent.outputs.metrics_page > docs/metrics.md
 
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.run

@@ -5,6 +5,7 @@ import typer
 
 from agent.cli.options import Only, chosen
 from agent.cli.serving import serve, start_logging
+from agent.errors import UserError
 
 
 def demo(
@@ -22,15 +23,17 @@ def demo(
     from agent.demo.simulation import SimulatedSources, demo_config, monitors
     from agent.service import Service
 
+    if (once and not kafka) or (alertmanager and kafka):
+        raise UserError("--kafka only produces events: --once goes with it, and --alertmanager without it.")
     start_logging()
     broker = {"bootstrap_servers": kafka if kafka and ":" in kafka else f"{kafka}:9092"}
     whole = parse({"kafka": broker, "monitors": monitors()}, Path.cwd())
-    names = list(chosen(whole, only))
+    picked = chosen(whole, only)
     if kafka and whole.kafka:
         from agent.demo.producer import produce
 
-        return produce(whole.kafka, names, scale, live=not once)
+        return produce(whole.kafka, picked, scale, live=not once)
     with TemporaryDirectory(prefix="scorewatch-") as folder:
-        config = demo_config(Path(folder), listen, names, alertmanager or [])
+        config = demo_config(Path(folder), listen, picked, alertmanager or [])
         service = Service(config, lambda: config, SimulatedSources(config, scale))
         serve(service, lambda: print(f"\n  Status page: {config.page_url}/\n  Stop with Ctrl-C.\n", flush=True))

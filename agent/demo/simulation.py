@@ -32,6 +32,10 @@ def demo_config(folder: Path, listen: str, names: Collection[str], alertmanagers
     return configs.parse(document | {"monitors": monitors(names)}, folder)
 
 
+def first_day(now: int) -> int:
+    return floor(now, DAY) - DAYS * DAY
+
+
 class Lines(NamedTuple):
     times: Array
     values: list[bytes]
@@ -40,7 +44,7 @@ class Lines(NamedTuple):
 class Simulation:
     def __init__(self, name: str, now: int, scale: float = 1.0) -> None:
         self._name, self._scale = name, scale
-        self.start = floor(now, DAY) - DAYS * DAY
+        self.start = first_day(now)
         self._days: dict[int, dict[str, Lines]] = {}
 
     def _day(self, day: int) -> dict[str, Lines]:
@@ -88,9 +92,8 @@ class _Simulated:
         if name not in paused:
             start, self._time = self._time, min(self._time + DAY, now)
             times, values = self._simulation.between(name, start, self._time)
-            chunks = [Chunk(name, "json", values, lambda index: name, lambda index: {}, (times // 1000).tolist)] * bool(
-                values
-            )
+            if values:
+                chunks = [Chunk(name, "json", values, lambda index: name, lambda index: {}, (times // 1000).tolist)]
         return Poll(chunks, {name: (now - self._time + DAY - 1) // DAY})
 
     def close(self) -> None:
