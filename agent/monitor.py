@@ -67,13 +67,15 @@ class MonitorState(msgspec.Struct):
     history: HistoryState = msgspec.field(default_factory=HistoryState)
     ledger: LedgerState = msgspec.field(default_factory=LedgerState)
     watcher: WatcherState = msgspec.field(default_factory=WatcherState)
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = {}  # one that both streams feed is kept for each, as in "late outcomes"
     rejected: dict[str, dict[str, int]] = {}  # by stream and reason
     rejects: list[Reject] = []
 
     @property
     def events(self) -> dict[str, int]:
         counts = Counter(self.counts)
+        for name in "duplicates", "late", "ignored", "lost":
+            counts[name] = counts[f"{name} predictions"] + counts[f"{name} outcomes"]
         counts["unlabelled"] = counts["distinct"] - counts["joined"]
         counts["rejected"] = sum(count for reasons in self.rejected.values() for count in reasons.values())
         return {name: counts[name] for name in EVENT_COUNTS}
@@ -159,7 +161,7 @@ class Monitor:
         state, left_out, rejects = self.state, Counter(arrivals.left_out), arrivals.rejects
         crowded = counts.pop(f"crowded {stream}", 0)
         counts[stream] = arrivals.events.size - crowded
-        counts["ignored"] += left_out.pop("ignored", 0)
+        counts[f"ignored {stream}"] += left_out.pop("ignored", 0)
         if crowded:
             limit = MAX_PREDICTIONS_PER_ID if stream == "predictions" else MAX_OUTCOMES_PER_ID
             left_out["too_many_for_id"] = crowded
@@ -177,7 +179,7 @@ class Monitor:
                 reach = min(self.history.settle, 400 * DAY) if stream == "outcomes" else 0
                 self.history.mark_incomplete(max(start - reach, NEVER), end)
             if lost != 0:
-                counts["lost"] += lost or 0
+                counts[f"lost {stream}"] += lost or 0
                 what = (
                     f"Retention deleted {lost:,} {stream} before they were read"
                     if lost

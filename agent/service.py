@@ -21,7 +21,15 @@ from agent.store.store import DATABASE, Store, monitor_folder
 log = logging.getLogger("scorewatch")
 _RETRY_SECONDS = 15
 _STUCK_SECONDS = 120
-_NEED_A_RESTART = ("state_dir", "listen", "kafka", "schema_registry", "alertmanagers", "cluster")
+_NEED_A_RESTART = ("state_dir", "listen", "external_url", "kafka", "schema_registry", "alertmanagers", "cluster")
+
+
+def _failure(error: Exception, message: str) -> str:
+    """Log an error, and return what may be shown outside: the text of an unforeseen one may quote an event."""
+    foreseen = isinstance(error, UserError | OSError)
+    failure = str(error) if foreseen else f"An internal {type(error).__name__}; see the log."
+    log.error(message, failure, exc_info=not foreseen)
+    return failure
 
 
 class Service:
@@ -98,19 +106,7 @@ class Service:
         try:
             work()
         except Exception as error:
-            # Only the type is shown outside: the text of an unforeseen error may quote an event.
-            failure = (
-                str(error)
-                if isinstance(error, UserError | OSError)
-                else f"An internal {type(error).__name__}; see the log."
-            )
-            log.error(
-                "%s: %s Trying again in %d s.",
-                name,
-                failure,
-                _RETRY_SECONDS,
-                exc_info=not isinstance(error, UserError | OSError),
-            )
+            failure = _failure(error, f"{name}: %s Trying again in {_RETRY_SECONDS} s.")
             self._close(name)
             self._due[name], last = time.monotonic() + _RETRY_SECONDS, self.snapshots[name]
             health = Health(failure, checkpointed=last.health.checkpointed)
@@ -136,14 +132,15 @@ class Service:
                 if (monitor_folder(config.state_dir, name) / DATABASE).exists():
                     with closing(Store(monitor_folder(config.state_dir, name), writable=False)) as store:
                         store.checkpoint(monitor)
-        except UserError as error:
-            self.reload_error = str(error)
-            log.error("The config was not reloaded, and the old one stays in force. %s", error)
+        except Exception as error:
+            self.reload_error = _failure(error, "The config was not reloaded, and the old one stays in force. %s")
             return
         changed = [
             name
             for name, old in self.config.monitors.items()
-            if name not in config.monitors or old.model_dump() != config.monitors[name].model_dump()
+            if name not in config.monitors
+            or old.model_dump() != config.monitors[name].model_dump()
+            or config.checkpoint_every != self.config.checkpoint_every
         ]
         for name in changed:
             if name in self._workers:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,6 +14,8 @@ from agent.events.faults import BLANK
 from agent.monitor import Arrivals, Reject
 from agent.sources.source import Chunk, Cursor
 from agent.time import FOREVER, NEVER
+
+_BYTES_PER_ROW = 512
 
 
 class LaneState(msgspec.Struct):
@@ -31,11 +34,19 @@ def _medians_of_five(times: Array) -> Array:
     return medians
 
 
+def _weight(chunk: Chunk, decoded: Decoded) -> int:
+    """The memory that a chunk holds, in rows. Large records, and those that give no event, take room too."""
+    size = sum(map(len, filter(None, chunk.data))) if isinstance(chunk.data, list) else len(chunk.data)
+    return max(decoded.events.size, decoded.record_count, size // _BYTES_PER_ROW)
+
+
 @dataclass
 class _Waiting:
     chunk: Chunk
     decoded: Decoded
     progress: Array
+    gaps: Sequence[int | None] = ()  # records lost just before the chunk
+    weight: int = 0
     row: int = 0
     fault: int = 0
 
@@ -43,17 +54,17 @@ class _Waiting:
 class Lane:
     def __init__(self, stream: str, state: LaneState) -> None:
         self.stream, self.state = stream, state
-        self.undecoded: deque[Chunk] = deque()
+        self.undecoded: deque[tuple[Chunk, list[int | None]]] = deque()  # each with the gaps before it
         self._waiting: deque[_Waiting] = deque()
         self._recent = np.array(state.recent)
         self.ahead = state.progress  # the progress of the last event that was read
-        self.rows = 0
+        self.rows = self.weight = 0
         self.lag = 0
         self.heard_at = NEVER  # on the wall clock
         self.disorder = 0  # the furthest that an event has been behind its partition's progress
         self.unreadable = False
 
-    def add(self, chunk: Chunk, decoded: Decoded) -> None:
+    def add(self, chunk: Chunk, decoded: Decoded, gaps: Sequence[int | None] = ()) -> None:
         """An event's progress is the highest median of five times so far, which no stray time can move."""
         progress = np.empty(0, np.int64)
         if decoded.events.size:
@@ -64,8 +75,9 @@ class Lane:
             if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
                 progress = progress[records.searchsorted(records, "right") - 1]
             self._recent, self.ahead = times[-4:], int(progress[-1])
-        self._waiting.append(_Waiting(chunk, decoded, progress))
+        self._waiting.append(_Waiting(chunk, decoded, progress, gaps, _weight(chunk, decoded)))
         self.rows += len(progress)
+        self.weight += self._waiting[-1].weight
 
     @property
     def idle(self) -> bool:
@@ -88,8 +100,11 @@ class Lane:
         tables, times, state = [], [], self.state
         while self._waiting:
             each = self._waiting[0]
+            # A gap is saved together with the cursor that skips it, so that no restart counts it again.
+            state.gaps, each.gaps = [*state.gaps, *each.gaps], ()
             events, faults = each.decoded.events, each.decoded.faults
-            end = int(each.progress.searchsorted(limit, "right"))
+            # The limit falls while a source is down, and the cursor must not follow it back.
+            end = max(int(each.progress.searchsorted(limit, "right")), each.row)
             record = int(each.decoded.records[end]) if end < len(each.progress) else None
             if end > each.row:
                 tables.append(events.take(slice(each.row, end)))
@@ -108,11 +123,11 @@ class Lane:
                 state.cursor = each.chunk.cursor(record)
             if record is not None:
                 break
-            self._waiting.popleft()
+            self.weight -= self._waiting.popleft().weight
         return tables, times
 
     def close_gaps(self, until: int, into: Arrivals) -> None:
-        into.gaps += [(lost, self.state.progress, until) for lost in self.state.gaps]
+        into.gaps += [(lost, self.state.progress, max(until, self.state.progress)) for lost in self.state.gaps]
         self.state.gaps = []
 
     def sort(self, others: "list[Lane]") -> None:
@@ -120,7 +135,7 @@ class Lane:
         waiting = [each for lane in (self, *others) for each in lane._waiting]
         events = Table.stack([each.decoded.events for each in waiting])
         for lane in (self, *others):
-            lane._waiting, lane.rows = deque(), 0
+            lane._waiting, lane.rows, lane.weight = deque(), 0, 0
         for each in waiting:
             self._waiting.append(_Waiting(each.chunk, each.decoded._replace(events=Table()), each.progress[:0]))
         if events.size:

@@ -44,7 +44,7 @@ class Stream:
         """Read once from each partition, but for those that are ahead of `limit` and hold their share of `room`."""
         share = room // max(len(self.lanes), 1)
         paused = {
-            name for name, lane in self.lanes.items() if lane.undecoded or (lane.ahead > limit and lane.rows > share)
+            name for name, lane in self.lanes.items() if lane.undecoded or (lane.ahead > limit and lane.weight > share)
         }
         try:
             poll = self.source.poll(paused)
@@ -57,13 +57,12 @@ class Stream:
                     lane.lag = 0
                     if lane.idle and name.startswith("file "):
                         del self.lanes[name], self._states[name]
-            for loss in poll.losses:
-                self.lanes[loss.partition].state.gaps.append(loss.records)
             for chunk in poll.chunks:
-                self.lanes[chunk.partition].undecoded.append(chunk)
+                gaps = [loss.records for loss in poll.losses if loss.partition == chunk.partition]
+                self.lanes[chunk.partition].undecoded.append((chunk, gaps))
             for lane in self.lanes.values():
                 while lane.undecoded:
-                    self._decode(lane, lane.undecoded[0], now)
+                    self._decode(lane, *lane.undecoded[0], now)
                     lane.undecoded.popleft()
         except Unavailable as cause:
             self.blocked = str(cause)
@@ -71,7 +70,7 @@ class Stream:
         self.problems, self.blocked = poll.problems, None
         return bool(poll.chunks)
 
-    def _decode(self, lane: Lane, chunk: Chunk, now: int) -> None:
+    def _decode(self, lane: Lane, chunk: Chunk, gaps: list[int | None], now: int) -> None:
         try:
             decoded = (
                 self._decoder.decode(chunk, now, self._start)
@@ -87,7 +86,7 @@ class Stream:
         if decoded.events.size:
             lane.heard_at = now
             self.timeless |= not self._live and bool(decoded.events["ts"].min() == NEVER)
-        lane.add(chunk, decoded)
+        lane.add(chunk, decoded, gaps)
 
     def holding(self, now: int) -> list[int]:
         """The progress of the partitions that are caught up, yet still being written to."""

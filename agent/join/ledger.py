@@ -56,7 +56,8 @@ class Ledger:
         batch = [
             table.where(table["ts"] >= self.state.cutoff) if table.size else table for table in (predictions, outcomes)
         ]
-        counts["late"] = predictions.size + outcomes.size - sum(table.size for table in batch)
+        counts["late predictions"] = predictions.size - batch[0].size
+        counts["late outcomes"] = outcomes.size - batch[1].size
         if not any(table.size for table in batch):
             return Joined(Table(), Table(), counts)
         keys, (predictions, outcomes) = _number_ids(batch)
@@ -88,7 +89,7 @@ class Ledger:
                 counts["joined"] += int(sign * np.count_nonzero(rows.get("delay", np.empty(0)) >= 0))
 
         served, fresh = predictions.take(slice(known, None)), outcomes.take(slice(heard, None))
-        counts["distinct"] = served.size
+        counts["distinct"], counts["distinct outcomes"] = served.size, fresh.size
         if outcomes.size:
             fresh = fresh.where(self._count_unmatched(outcomes, heard, pairs, old, counts))
         for runs, table, cutoff in (
@@ -168,5 +169,6 @@ def _number_ids(tables: list[Table]) -> tuple[Array, list[Table]]:
 
 
 def _apply(sifted: Sifted, table: Table, counts: Counter[str], stream: str, changed: str) -> Table:
-    counts.update({"duplicates": sifted.duplicates, changed: sifted.changed, f"crowded {stream}": sifted.crowded})
+    counts[changed] = sifted.changed
+    counts.update({f"duplicates {stream}": sifted.duplicates, f"crowded {stream}": sifted.crowded})
     return table.where(sifted.keep)

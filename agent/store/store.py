@@ -14,7 +14,7 @@ from agent.join.run import checksum
 from agent.monitor import Monitor, meaning
 from agent.store.encoding import DAMAGE, FORMAT, Checkpoint, gather, pack, pack_pane, unpack
 from agent.time import DAY, FOREVER, NEVER, duration_text, floor
-from agent.windows.history import Period
+from agent.windows.history import History, Period
 from agent.windows.panes import PaneKey, Panes
 
 DATABASE = "state.db"
@@ -104,15 +104,34 @@ class Store:
 
     def restore(self, config: MonitorConfig) -> tuple[Checkpoint, Monitor]:
         checkpoint = self.checkpoint(config)
-        self._unverified = [*checkpoint.monitor.ledger.predictions, *checkpoint.monitor.ledger.outcomes]
+        state = checkpoint.monitor
+        files = [*state.ledger.predictions, *state.ledger.outcomes]
+        # A window that was made longer needs days that had left memory.
+        checkpoint.in_memory_from = min(checkpoint.in_memory_from, History(config, state.history).needed_from)
         with self._explained():
-            for file in self._unverified:
+            self._check_database(_VERIFY_SECONDS_AT_START)
+            for file in files:
                 if not (self.folder / file).exists():
                     raise ValueError(f"ledger file {file} is missing")
+            # Small files are checked first: they are the first to be merged, which would hide their damage.
+            self._unverified = sorted(files, key=lambda file: -(self.folder / file).stat().st_size)
             self.verify(_VERIFY_SECONDS_AT_START)
-            return checkpoint, Monitor(
-                config, self.folder, checkpoint.monitor, self.panes(config, checkpoint.in_memory_from)
-            )
+            monitor = Monitor(config, self.folder, state, self.panes(config, checkpoint.in_memory_from))
+            monitor.ledger.tidy()  # what a failed checkpoint wrote may be what fills the disk
+        return checkpoint, monitor
+
+    def _check_database(self, seconds: float) -> None:
+        """Checksums cover the stored values. This finds damage to their keys, as far as the time allows."""
+        deadline = time.monotonic() + seconds
+        self._db.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+        try:
+            (verdict,) = self._db.execute("PRAGMA integrity_check(1)").fetchone()
+        except sqlite3.OperationalError as error:
+            verdict = "ok" if error.sqlite_errorcode == sqlite3.SQLITE_INTERRUPT else str(error)
+        finally:
+            self._db.set_progress_handler(None, 0)
+        if verdict != "ok":
+            raise ValueError(f"{DATABASE}: {verdict.splitlines()[-1]}")
 
     def verify(self, seconds: float) -> None:
         """Check ledger files for about this long. A ledger too large to check at the start is finished later."""

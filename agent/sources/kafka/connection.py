@@ -10,6 +10,7 @@ from agent.config.root import KafkaConfig
 from agent.errors import Unavailable, UserError
 
 TIMEOUT_MS = 5000
+_REFUSALS = errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError
 
 
 def settings(config: KafkaConfig) -> dict[str, Any]:
@@ -60,7 +61,8 @@ def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
     try:
         return kind(**settings(config), **options, kafka_client=network)
     except errors.KafkaError as error:
-        cause = next((each for each in causes if not isinstance(each, errors.KafkaTimeoutError)), error)
+        # A broker hangs up after a refusal, and some attempts see only that.
+        cause = min([*causes, error], key=lambda each: not isinstance(each, _REFUSALS))
         for client in networks:
             client.close()
         raise Unavailable(explain(config, cause)) from None
@@ -70,7 +72,7 @@ def explain(config: KafkaConfig, error: Exception) -> str:
     where = ", ".join(config.bootstrap_servers)
     if isinstance(error, UserError | Unavailable):
         return str(error)
-    if config.sasl and isinstance(error, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
+    if config.sasl and isinstance(error, _REFUSALS):
         who = f"user {config.sasl.username} ({config.sasl.mechanism})"
         return f"Kafka at {where} refused the credentials of {who}. Check `kafka.sasl` and the secret it names."
     if isinstance(error, errors.AuthorizationError):

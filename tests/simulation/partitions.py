@@ -1,0 +1,56 @@
+"""Partitions in memory, as a source that can be slow, lag and go down."""
+
+import json
+import random
+
+from agent.errors import Unavailable
+from agent.sources.source import Chunk, Loss, Poll
+
+
+class Topic:
+    def __init__(self, partitions=1):
+        self.logs = {f"partition {number}": [] for number in range(partitions)}
+        self.first = dict.fromkeys(self.logs, 0)  # older records have left retention
+        self.most = 1000  # records of one partition in a poll
+        self.lagging = set()  # partitions that give nothing, although they have a backlog
+        self.down = False
+
+    def append(self, events, partition=0):
+        """Bytes go as they are."""
+        self.logs[f"partition {partition}"] += (e if isinstance(e, bytes) else json.dumps(e).encode() for e in events)
+
+
+class TopicSource:
+    def __init__(self, topic, cursors, rng=None):
+        self._topic, self._rng = topic, rng or random.Random(0)
+        self._offsets = {name: cursor["offset"] for name, cursor in cursors.items()}
+
+    def poll(self, paused):
+        topic, poll = self._topic, Poll()
+        if topic.down:
+            raise Unavailable("The topic is down.")
+        for name, log in topic.logs.items():
+            start = self._offsets.get(name, 0)
+            if start < len(log) and name not in paused and name not in topic.lagging:
+                if start < topic.first[name]:
+                    poll.losses.append(Loss(name, topic.first[name] - start if name in self._offsets else 0))
+                    start = topic.first[name]
+                values = log[start : start + self._rng.randint((topic.most + 1) // 2, topic.most)]
+                poll.chunks.append(chunk(name, start, values))
+                self._offsets[name] = start + len(values)
+            poll.lag[name] = len(log) - self._offsets.get(name, 0)
+        return poll
+
+    def close(self):
+        pass
+
+
+def chunk(name, start, values):
+    return Chunk(
+        name,
+        "json",
+        values,
+        lambda index: f"{name} offset {start + index}",
+        lambda index: {"offset": start + (len(values) if index is None else index)},
+        lambda: [0],
+    )
