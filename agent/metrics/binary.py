@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from agent.columns import Array, Table
-from agent.metrics import bins, intervals
+from agent.metrics import bins, intervals, operating
 from agent.metrics.accumulator import SUMS, Addition, Layouts
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
-from agent.metrics.confusion import FN, TP, Confusion
+from agent.metrics.confusion import Confusion
 from agent.metrics.intervals import Estimate
 from agent.metrics.ordering import Curve
 from agent.metrics.reading import Reading
@@ -20,6 +20,7 @@ from agent.time import DAY
 # The histogram's rows are all served weight, positive and negative. A label never changes which bins are occupied.
 _WHOLE = {SUMS: Layout(), "scores": Layout(3, 8192)}
 _SEGMENT = {SUMS: Layout(), "scores": Layout(3, 2048)}
+_EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
 def sigmoid(log_odds: Array) -> Array:
@@ -31,7 +32,7 @@ def to_probabilities(settings: Settings, scores: Array) -> Array:
 
 
 def _flags(settings: Settings, rows: Table) -> Array:
-    return np.where(rows["decision"] < 0, rows["score"] >= settings.thresholds[0], rows["decision"] > 0)
+    return np.asarray(np.where(rows["decision"] < 0, rows["score"] >= settings.thresholds[0], rows["decision"] > 0))
 
 
 def _scored(rows: Table) -> tuple[Array, Array | None]:
@@ -83,6 +84,7 @@ class Binary(Reading):
         np.subtract(addition.bin_weight, values[1], out=values[2])
         _add_scores(addition, settings, scores, among, values)
         addition.count("scored", among=among)
+        addition.count("scored classes", label.astype(np.uint8), among)
         if settings.score_scale != "raw":
             addition.restrict(among)
             probabilities = to_probabilities(settings, scores)
@@ -123,12 +125,31 @@ class Binary(Reading):
     def outputs(self) -> tuple[Array, Array]:
         return self._bin_scores, self.accumulator.table("scores").values[0]
 
+    @cached_property
+    def _served_flags(self) -> tuple[float, float, float, float]:
+        """The weights of flagged and passed predictions, and their squares."""
+        (passed, flagged), squares = (self.sums.dense(name, 2).tolist() for name in ("served flags", "served flags²"))
+        return flagged, passed, squares[1], squares[0]
+
+    def _with_false_alarm(self, mean: Estimate | None, value: float, among: str) -> Estimate | None:
+        """Under downsampling a few heavy false alarms carry much of a mean, so its upper end allows for one more."""
+        flagged, passed, flagged_squares, passed_squares = self._served_flags
+        if mean is None or mean.upper is None or not flagged or not passed:
+            return mean
+        heavier = max(passed_squares / passed - flagged_squares / flagged, 0.0)
+        return mean._replace(upper=mean.upper + heavier * value / self.sums[among])
+
     def output_mean(self) -> Estimate | None:
-        return self.signed_mean("output", "served scores")
+        mean = self.signed_mean("output", "served scores")
+        if self.settings.score_scale != "probability":
+            return mean
+        return self._with_false_alarm(mean, self.settings.thresholds[0], "served scores")
 
     def served_flag_rate(self) -> Estimate | None:
-        (passed, flagged), squares = self.sums.dense("served flags", 2), self.sums.dense("served flags²", 2)
-        return intervals.proportion(float(flagged), float(passed), float(squares[1]), float(squares[0]))
+        return self._with_false_alarm(intervals.proportion(*self._served_flags), 1.0, "served")
+
+    def probability_loss(self, name: str) -> Estimate | None:
+        return self._with_false_alarm(self.loss(name, "scored"), _EVEN_ODDS_LOSS[name], "scored")
 
     @cached_property
     def _labelled_bins(self) -> Array:
@@ -146,22 +167,13 @@ class Binary(Reading):
         keys, values, shift = self.accumulator.table("scores")
         used = self._labelled_bins[::-1]
         positives, negatives = values[1][used], values[2][used]
-        if not self.evidence or not positives.any() or not negatives.any():
+        if not positives.any() or not negatives.any():
             return None
-        weights, squares = self.confusion()
-        sizes = sum(squares[FN:]) / sum(weights[FN:]), sum(squares[:FN]) / sum(weights[:FN])
-        return Curve(positives, negatives, sizes, keys[used] if shift and weights == squares else None)
-
-    def pr_auc_lift(self) -> Estimate | None:
-        if (curve := self.curve) is None:
+        weights, squares = (self.sums.dense(name, 2).tolist() for name in ("scored classes", "scored classes²"))
+        if min(*weights, *squares) <= 0:
             return None
-        return intervals.mapped(curve.pr_auc, 0.0, 1 + curve.total_negative / curve.total_positive)
-
-    def precision_at_recall(self) -> Estimate | None:
-        if (curve := self.curve) is None:
-            return None
-        reached = curve.recall >= self.settings.target_recall - 1e-12
-        return curve.precision_at(int(np.argmax(curve.precision * reached)))
+        sizes = squares[1] / weights[1], squares[0] / weights[0]
+        return Curve(positives, negatives, sizes, keys[used] if shift else None)
 
     def precision_at_capacity(self) -> Estimate | None:
         if (curve := self.curve) is None:
@@ -169,7 +181,7 @@ class Binary(Reading):
         # Reviewers pick from everything served, so only the labelled share of their capacity is seen here.
         seen = self.sums["scored"] / self.sums["served scores"]
         capacity = (self.settings.review_capacity or 0.0) * self.span / DAY * seen
-        return curve.precision_at(min(int(curve.flagged.searchsorted(capacity - 1e-9)), len(curve.flagged) - 1))
+        return operating.precision_at_top(curve, capacity)
 
     @cached_property
     def reliability(self) -> Reliability | None:
@@ -204,11 +216,12 @@ class Binary(Reading):
         # The loss and its baseline rise together with each positive, so the ratio is steadier than the loss.
         ratio, total = mean.value / baseline, self.sums["scored"]
         on_positives = self.sums[name + " of positives"]
-        squares = self.confusion().squares
+        negatives, positives = self.sums.dense("scored classes²", 2).tolist()
         cross = positive_loss * on_positives + negative_loss * (self.sums[name + "*w"] - on_positives)
-        own = positive_loss**2 * sum(squares[FN:]) + negative_loss**2 * sum(squares[:FN])
+        own = positive_loss**2 * positives + negative_loss**2 * negatives
         spread = self.sums[name + "²"] - 2 * ratio * cross + ratio * ratio * own
-        return intervals.on_log_scale(ratio, spread / (total * baseline) ** 2)
+        estimate = intervals.on_log_scale(ratio, spread / (total * baseline) ** 2, self.evidence)
+        return self._with_false_alarm(estimate, _EVEN_ODDS_LOSS[name] / baseline, "scored")
 
     def normalized_log_loss(self) -> Estimate | None:
         rate = self.base_rate
@@ -231,14 +244,15 @@ class Binary(Reading):
             return None
         total = self.sums["scored"]
         bias = float(self.reliability.predicted.sum() - self.reliability.observed.sum()) / total
-        return intervals.normal(bias, (self.sums["brier*w"] - bias * bias * self.sums["scored²"]) / total**2, -1, 1)
+        spread = self.sums["brier*w"] - bias * bias * self.sums["scored²"]
+        return intervals.normal(bias, spread / total**2, self.evidence)
 
     def calibration_ratio(self) -> Estimate | None:
         if self.reliability is None or (observed := float(self.reliability.observed.sum())) <= 0:
             return None
         ratio = float(self.reliability.predicted.sum()) / observed
         # The sum of w²(p - ratio * y)², expanded around the Brier terms (p - y)².
-        positives = self.confusion().squares[FN] + self.confusion().squares[TP]
+        positives = float(self.sums.dense("scored classes²", 2)[1])
         hit = self.sums["probability of positives"]
         spread = self.sums["brier*w"] + 2 * (1 - ratio) * hit + (ratio * ratio - 1) * positives
-        return intervals.on_log_scale(ratio, spread / observed**2)
+        return intervals.on_log_scale(ratio, spread / observed**2, self.evidence)

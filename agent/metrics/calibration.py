@@ -37,7 +37,7 @@ class Reliability(NamedTuple):
         """From histogram bins in rising order. A bin is never split, so tied scores stay together."""
         weight = positives + negatives
         through = weight.cumsum()
-        cells = ((through - weight / 2) * (BINS / through[-1])).astype(np.intp)
+        cells = ((through - weight / 2) * BINS / through[-1]).astype(np.intp)
         return _occupied(*(np.bincount(cells, part, BINS) for part in (weight, weight * probabilities, positives)))
 
     def ece(self, size: float) -> Estimate:

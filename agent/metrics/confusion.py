@@ -1,27 +1,52 @@
 """The four counts at one threshold, and everything that follows from them."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from agent.metrics import intervals
 from agent.metrics.intervals import Estimate
 
 TN, FP, FN, TP = range(4)  # a row's cell is 2 * label + flag
+_UNKNOWN = Estimate(0.0, 0.0, 1.0)  # the rate of a class that has not occurred
 
 
 class Confusion(NamedTuple):
     weights: list[float]
     squares: list[float]
 
-    def share(self, hits: tuple[int, ...], misses: tuple[int, ...]) -> Estimate | None:
+    def _proportion(self, hits: tuple[int, ...], misses: tuple[int, ...]) -> Estimate | None:
         return intervals.proportion(*(sum(part[cell] for cell in side) for part in self for side in (hits, misses)))
+
+    def _estimate(self, formula: Callable[[list[float]], float]) -> Estimate:
+        """Of a function of the four shares, which follow from three proportions that vary independently.
+
+        Each class is thus counted in its own rows: two false positives that weigh 10 each are two, not twenty.
+        """
+
+        def of_rates(prevalence: float, recall: float, false_alarms: float) -> float:
+            positive, negative = prevalence, 1 - prevalence
+            return formula(
+                [negative * (1 - false_alarms), negative * false_alarms, positive * (1 - recall), positive * recall]
+            )
+
+        sides = ((TP, FN), (TN, FP)), ((TP,), (FN,)), ((FP,), (TN,))
+        return intervals.propagated(of_rates, [self._proportion(*side) or _UNKNOWN for side in sides])
+
+    def share(self, hits: tuple[int, ...], misses: tuple[int, ...]) -> Estimate | None:
+        plain = self._proportion(hits, misses)
+        # Weights mostly differ by class. That matters unless the share is of one class, or is the prevalence.
+        by_class = any({cell // 2 for cell in side} == {0, 1} for side in (hits, misses)) or hits + misses == (TP, FP)
+        if plain is None or self.weights == self.squares or not by_class:
+            return plain
+
+        def formula(cells: list[float]) -> float:
+            return _ratio(sum(cells[cell] for cell in hits), sum(cells[cell] for cell in hits + misses))
+
+        return self._estimate(formula)
 
     def cell(self, cell: int) -> Estimate | None:
         return Estimate(self.weights[cell]) if any(self.weights) else None
-
-    def _variance(self, slopes: tuple[float, float, float, float]) -> float:
-        """Of a function of the counts that scaling them all leaves alone, from its slope in each."""
-        return sum(square * slope * slope for square, slope in zip(self.squares, slopes, strict=True))
 
     def majority_accuracy(self) -> Estimate | None:
         classes = (TP, FN), (TN, FP)
@@ -29,40 +54,28 @@ class Confusion(NamedTuple):
 
     def balanced_accuracy(self) -> Estimate | None:
         recall, specificity = self.share((TP,), (FN,)), self.share((TN,), (FP,))
-        if recall is None or specificity is None:
-            return None
-        variance = ((recall.variance or 0.0) + (specificity.variance or 0.0)) / 4
-        return intervals.normal((recall.value + specificity.value) / 2, variance, 0.0, 1.0)
+        return recall and specificity and intervals.propagated(lambda a, b: (a + b) / 2, [recall, specificity])
 
     def fbeta(self, beta: float) -> Estimate | None:
-        _, fp, fn, tp = self.weights
-        b = beta * beta
-        whole = (1 + b) * tp + b * fn + fp
-        if whole <= 0:
-            return None
-        value = (1 + b) * tp / whole
-        variance = self._variance((0.0, value / whole, value * b / whole, (1 + b) * (1 - value) / whole))
-        return intervals.on_logit_scale(value, variance, (tp + fp + fn) ** 2 / sum(self.squares[1:]))
+        def formula(cells: list[float]) -> float:
+            hits = (1 + beta * beta) * cells[TP]
+            return _ratio(hits, hits + beta * beta * cells[FN] + cells[FP])
+
+        return self._estimate(formula) if any(self.weights[FP:]) else None
 
     def mcc(self) -> Estimate | None:
-        tn, fp, fn, tp = self.weights
-        flagged, passed, positive, negative = tp + fp, tn + fn, tp + fn, tn + fp
-        if min(flagged, passed, positive, negative) <= 0:
-            return None
-        root = math.sqrt(flagged * passed) * math.sqrt(positive * negative)
-        value = min(max((tp * tn - fp * fn) / root, -1.0), 1.0)
-        slopes = (
-            tp / root - value / 2 * (1 / passed + 1 / negative),
-            -fn / root - value / 2 * (1 / flagged + 1 / negative),
-            -fp / root - value / 2 * (1 / passed + 1 / positive),
-            tn / root - value / 2 * (1 / flagged + 1 / positive),
-        )
-        return intervals.normal(value, self._variance(slopes), -1.0, 1.0)
+        def margins(cells: list[float]) -> float:
+            tn, fp, fn, tp = cells
+            return (tp + fp) * (tn + fn) * (tp + fn) * (tn + fp)
+
+        def formula(cells: list[float]) -> float:
+            return _ratio(cells[TP] * cells[TN] - cells[FP] * cells[FN], math.sqrt(margins(cells)))
+
+        return self._estimate(formula) if margins(self.weights) > 0 else None
 
     def cost(self, costs: tuple[float, float]) -> Estimate | None:
-        total = sum(self.weights)
-        if total <= 0:
-            return None
-        value = (costs[0] * self.weights[FP] + costs[1] * self.weights[FN]) / total
-        variance = self._variance((-value, costs[0] - value, costs[1] - value, -value)) / total**2
-        return intervals.on_log_scale(value, variance)
+        return self._estimate(lambda cells: costs[0] * cells[FP] + costs[1] * cells[FN]) if any(self.weights) else None
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole > 0 else 0.0

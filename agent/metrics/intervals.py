@@ -1,6 +1,7 @@
 """A value with its 95% interval, and the ways to build one."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 Z = 1.959963984540054
@@ -17,18 +18,29 @@ def plain(value: float | None) -> Estimate | None:
     return None if value is None else Estimate(value)
 
 
-def normal(value: float, variance: float, low: float = -math.inf, high: float = math.inf) -> Estimate:
+def _reach(variance: float, rows: float) -> float:
+    """Half an interval, by Student's t. Losses are skewed, so five rows tell their variance as one normal row would."""
+    freedom = max(rows / 5, 1.0)
+    return math.sqrt(variance) * (Z + 2.372 / freedom + 2.823 / freedom**2)
+
+
+def normal(value: float, variance: float, rows: float) -> Estimate:
     variance = max(variance, 0.0)
-    reach = Z * math.sqrt(variance)
-    return Estimate(value, max(value - reach, low), min(value + reach, high), variance)
+    reach = _reach(variance, rows)
+    return Estimate(value, value - reach, value + reach, variance)
 
 
-def on_log_scale(value: float, variance: float) -> Estimate:
+def on_log_scale(value: float, variance: float, rows: float) -> Estimate:
     if value <= 0:
-        return normal(value, variance, 0.0)
+        return normal(value, variance, rows)
     variance = max(variance, 0.0)
-    factor = math.exp(min(Z * math.sqrt(variance) / value, 50.0))
+    factor = math.exp(min(_reach(variance, rows) / value, 50.0))
     return Estimate(value, value / factor, value * factor, variance)
+
+
+def from_reaches(value: float, down: float, up: float) -> Estimate:
+    """For an interval that was not built from a variance. It gets the one that its width implies."""
+    return Estimate(value, value - down, value + up, ((down + up) / (2 * Z)) ** 2)
 
 
 def wilson(share: float, rows: float) -> Estimate:
@@ -53,16 +65,44 @@ def on_logit_scale(value: float, variance: float, rows: float) -> Estimate:
 
 
 def proportion(hits: float, misses: float, hit_squares: float, miss_squares: float) -> Estimate | None:
-    """Wilson on the effective sample size, from each side's sum of weights and sum of squared weights."""
+    """Wilson on each side's effective number of rows, from its sum of weights and sum of squared weights."""
     total = hits + misses
     if total <= 0:
         return None
-    share = hits / total
-    if hits > 0 and misses > 0:
-        rows = hits * misses / (hit_squares * (misses / total) ** 2 + miss_squares * share**2)
-    else:
-        rows = total * total / (hit_squares + miss_squares)
-    return wilson(share, rows)
+    if (hits, misses) == (hit_squares, miss_squares):
+        return wilson(hits / total, total)
+    pooled = (hit_squares + miss_squares) / total
+
+    def row_weight(weight: float, squares: float) -> float:
+        """A side with few rows may be light by luck, so it leans on what all rows weigh."""
+        if weight <= 0 or squares <= 0:
+            return pooled
+        own = squares / weight
+        return float(own * max(pooled / own, 1.0) ** (2 / (weight / own + 2)))
+
+    hit, miss = row_weight(hits, hit_squares), row_weight(misses, miss_squares)
+    rows = hits / hit + misses / miss
+    share, low, high, variance = (part or 0.0 for part in wilson(hits / hit / rows, rows))
+    low, high = (end * hit / (end * hit + (1 - end) * miss) for end in (low, high))
+    value, slope = hits / total, hit * miss / (share * hit + (1 - share) * miss) ** 2
+    return Estimate(value, min(low, value), max(high, value), variance * slope * slope)
+
+
+def propagated(formula: Callable[..., float], inputs: Sequence[Estimate]) -> Estimate:
+    """A formula of independent estimates. Each is moved to its ends in turn, and the effects add in squares (MOVER)."""
+    values = [each.value for each in inputs]
+    value, down, up = formula(*values), 0.0, 0.0
+    for index, each in enumerate(inputs):
+        effects = [formula(*values[:index], end, *values[index + 1 :]) - value for end in (each.lower, each.upper)]
+        down, up = math.hypot(down, min(*effects, 0.0)), math.hypot(up, max(*effects, 0.0))
+    return from_reaches(value, down, up)
+
+
+def widened(estimate: Estimate, low: float, high: float, correlation: float = 0.0) -> Estimate:
+    """Add a second doubt, which alone would put the value between `low` and `high`."""
+    value, lower, upper, _ = (part or 0.0 for part in estimate)
+    sides = (value - lower, max(value - low, 0.0)), (upper - value, max(high - value, 0.0))
+    return from_reaches(value, *(math.sqrt(a * a + b * b + 2 * correlation * a * b) for a, b in sides))
 
 
 def mapped(estimate: Estimate | None, offset: float, slope: float) -> Estimate | None:

@@ -39,24 +39,32 @@ class Metric:
     parameter: float | None = None
 
     def at(self, parameter: float) -> Metric:
-        return replace(self, parameter=parameter, title=f"{self.title}@{parameter:g}")
+        return replace(self, parameter=parameter, title=f"{self.title}@{parameter:.15g}")
 
     @property
     def key(self) -> str:
         """The name in JSON and in rules. The gauge has `name`, with the parameter as a label."""
         if self.parameter is None:
             return self.name
-        return f"{self.name.removesuffix('_at_k')}_at_{self.parameter:g}"
+        return f"{self.name.removesuffix('_at_k')}_at_{self.parameter:.15g}"
 
     @property
     def labels(self) -> dict[str, str]:
-        return {} if self.parameter is None else {self.per: f"{self.parameter:g}"}
+        return {} if self.parameter is None else {self.per: f"{self.parameter:.15g}"}
 
     def of(self, reading: Reading) -> Estimate | None:
         key = self.key
         if key not in reading.estimates:
             estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
-            if estimate is not None and not all(math.isfinite(part) for part in estimate if part is not None):
-                estimate = Estimate(estimate.value) if math.isfinite(estimate.value) else None
-            reading.estimates[key] = estimate
+            reading.estimates[key] = estimate and self._within_range(estimate)
         return reading.estimates[key]
+
+    def _within_range(self, estimate: Estimate) -> Estimate | None:
+        """Rounding can put a value a hair outside what is possible, and an interval can reach well outside."""
+        if not math.isfinite(estimate.value):
+            return None
+        (low, high), (value, lower, upper, variance) = self.range, estimate
+        value = min(max(value, low), high)
+        if lower is None or upper is None or not math.isfinite(upper - lower + (variance or 0.0)):
+            return Estimate(value)
+        return Estimate(value, min(max(lower, low), value), max(min(upper, high), value), variance)

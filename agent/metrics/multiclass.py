@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from itertools import pairwise
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from agent.metrics import bins, intervals
 from agent.metrics.accumulator import SUMS, Addition, Layouts
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
-from agent.metrics.intervals import Estimate
+from agent.metrics.intervals import Estimate, Z
 from agent.metrics.ordering import Curve
 from agent.metrics.reading import Reading
 from agent.metrics.settings import Settings
@@ -154,12 +155,11 @@ class Multiclass(Reading):
         support, squares = self.classes.support, self.classes.squares[0] + self.classes.squares[2]
         largest = support.argmax()
         others = np.arange(len(support)) != largest
-        parts = support[largest], support[others].sum(), squares[largest], squares[others].sum()
+        # The largest of several classes of much the same size is large partly by luck (Bonferroni).
+        rivals = np.count_nonzero(support[largest] - support <= Z * np.sqrt(squares[largest] + squares))
+        luck = (NormalDist().inv_cdf(1 - 0.025 / int(rivals)) / Z) ** 2
+        parts = support[largest], support[others].sum(), luck * squares[largest], luck * squares[others].sum()
         return intervals.proportion(*map(float, parts))
-
-    @property
-    def _rows(self) -> float:
-        return self.sums["labelled"] ** 2 / self.sums["labelled²"]
 
     def balanced_accuracy(self) -> Estimate | None:
         if not self.samples:
@@ -170,7 +170,7 @@ class Multiclass(Reading):
         recall = classes.hits[seen] / support
         spread = classes.squares[0][seen] * (1 - recall) ** 2 + classes.squares[2][seen] * recall**2
         variance = float((spread / support**2).sum()) / len(support) ** 2
-        return intervals.on_logit_scale(float(recall.mean()), variance, self._rows)
+        return intervals.on_logit_scale(float(recall.mean()), variance, self.effective_rows)
 
     def _variance(self, hit: Array, false_alarm: Array, miss: Array) -> float:
         """From each class's slopes. An error is a miss of one class and a false alarm of another at once."""
@@ -198,7 +198,7 @@ class Multiclass(Reading):
         mix = (f1 - value) / classes.support.sum() if weighted else 0.0
         error = -shares * f1 / whole
         variance = self._variance(2 * shares * (1 - f1) / whole + mix, error, error + mix)
-        return intervals.on_logit_scale(min(value, 1.0), variance, self._rows)
+        return intervals.on_logit_scale(min(value, 1.0), variance, self.effective_rows)
 
     def mcc(self) -> Estimate | None:
         classes = self.classes
@@ -215,7 +215,7 @@ class Multiclass(Reading):
         by_label = (right - p) / root - value * (1 - t) / spread_t
         by_prediction = -t / root - value * (1 - p) / spread_p
         variance = self._variance(1 / root + by_label + by_prediction, by_prediction, by_label) / total**2
-        return intervals.normal(value, variance, -1.0, 1.0)
+        return intervals.mapped(intervals.on_logit_scale((1 + value) / 2, variance / 4, self.effective_rows), -1.0, 2.0)
 
     @cached_property
     def curves(self) -> list[Curve]:
@@ -233,7 +233,7 @@ class Multiclass(Reading):
             positives, negatives = values[1, start:end][::-1], values[2, start:end][::-1]
             at_zero = max(weight - positives.sum(), 0.0), max(total - weight - negatives.sum(), 0.0)
             sizes = square / weight, max((all_squares - square) / (total - weight), 1e-12)
-            mixed = np.append(keys[start:end][::-1], -2) if shift and sizes == (1, 1) else None
+            mixed = np.append(keys[start:end][::-1], -2) if shift else None
             curves.append(Curve(np.append(positives, at_zero[0]), np.append(negatives, at_zero[1]), sizes, mixed))
         return curves
 
@@ -244,7 +244,7 @@ class Multiclass(Reading):
         errors = [math.sqrt(estimate.variance or 0.0) for estimate in estimates]
         variance = sum(a * a + a * b for a, b in pairwise([*errors, errors[0]])) / len(errors) ** 2
         value = sum(estimate.value for estimate in estimates) / len(estimates)
-        return intervals.on_logit_scale(value, variance, self._rows)
+        return intervals.on_logit_scale(value, variance, self.effective_rows)
 
     def ece(self) -> Estimate | None:
         table = Reliability.read(self.sums)

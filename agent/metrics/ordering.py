@@ -10,21 +10,19 @@ from agent.columns import Array
 from agent.metrics import intervals
 from agent.metrics.intervals import Estimate
 
-_SMALL_HARMONICS = np.concatenate(([0.0], np.cumsum(1 / np.arange(1.0, 32))))
-
 
 def _harmonic(counts: Array) -> Array:
-    large = np.maximum(counts, 1.0)
-    inverse = 1 / large
-    series = np.log(large) + np.euler_gamma + inverse * (0.5 - inverse * (1 / 12 - inverse * inverse / 120))
-    return np.where(counts < 32, _SMALL_HARMONICS[np.minimum(counts, 31).astype(np.intp)], series)
+    """1 + 1/2 + ... + 1/count, for any count from 0 up. The series is poor near 0, so it starts four further on."""
+    inverse = 1 / (counts + 4)
+    series = np.euler_gamma - np.log(inverse) + inverse * (0.5 - inverse * (1 / 12 - inverse * inverse / 120))
+    return np.asarray(series - inverse - 1 / (counts + 3) - 1 / (counts + 2) - 1 / (counts + 1))
 
 
 class Curve:
     """Positive and negative weight in bins, from the highest score down. Both classes must be present.
 
     `sizes` are each class's sum of squared weights over its sum of weights. `keys` are given where a bin holds
-    several distinct scores of unweighted rows, whose order is then taken to be random.
+    several distinct scores, whose order is then taken to be random.
     """
 
     def __init__(
@@ -69,15 +67,35 @@ class Curve:
         return intervals.on_logit_scale(auc, variance, fewer)
 
     @cached_property
+    def _cost_of_negative(self) -> Array:
+        """How much one more unit of negative weight in each bin takes from the sum of precisions."""
+        return np.asarray((self.positives * self.precision / self.flagged)[::-1].cumsum()[::-1])
+
+    @cached_property
     def pr_auc(self) -> Estimate:
         """Step-wise average precision, with the variance of its influence values."""
-        p, total = self.positives, self.total_positive
+        p, total, lost = self.positives, self.total_positive, self._cost_of_negative
         value = min(self._precision_sum() / total, 1.0)
-        share = p / self.flagged
-        gained, lost = share[::-1].cumsum()[::-1], (share * self.precision)[::-1].cumsum()[::-1]
+        gained = (p / self.flagged)[::-1].cumsum()[::-1]
         variance = self.sizes[0] * float((p * (self.precision - value + gained - lost) ** 2).sum())
         variance += self.sizes[1] * float((self.negatives * lost**2).sum())
-        return intervals.on_logit_scale(value, variance / total**2, total / self.sizes[0])
+        estimate = intervals.on_logit_scale(value, variance / total**2, total / self.sizes[0])
+        # The few high-scoring negatives may be missing by luck or downsampling, so the lower end allows for one more.
+        extra, below = self.sizes[1], slice(int(self.true_positives.searchsorted(total / 2)), None)
+        drop = float((p[below] * self.precision[below] * extra / (self.flagged[below] + extra)).sum()) / total
+        return estimate._replace(lower=(estimate.lower or 0.0) * (1 - drop / value))
+
+    def pr_auc_lift(self) -> Estimate:
+        """PR-AUC rises with the prevalence that it is divided by, which takes some of the variance of both away."""
+        (positive, negative), (value, lower, _, variance) = self.sizes, (part or 0.0 for part in self.pr_auc)
+        all_p, all_n = self.total_positive, self.total_negative
+        prevalence = all_p / (all_p + all_n)
+        of_odds = positive / all_p + negative / all_n  # the variance of the prevalence's log-odds
+        slope = float((self.negatives * self._cost_of_negative).sum()) / all_p / value  # of log PR-AUC in those
+        relative = variance / value**2 + of_odds * (1 - prevalence) * (1 - prevalence - 2 * slope)
+        lift = value / prevalence
+        estimate = intervals.on_log_scale(lift, relative * lift * lift, all_p / positive)
+        return estimate._replace(lower=min(estimate.lower or 0.0, lower / prevalence))
 
     def _precision_sum(self) -> float:
         tied = self.positives * self.precision
@@ -89,22 +107,16 @@ class Curve:
         around[1:] += rows[:-1] * adjacent
         around[:-1] += rows[1:] * adjacent
         # A bin far fuller than its neighbours holds one repeated score, and is a true tie.
-        mixed = ((self.positives > 0) & (rows > 1) & (rows <= 4 * around + 16)).nonzero()[0]
-        p, m, through = self.positives[mixed], rows[mixed], self.flagged[mixed]
-        rate, before = (p - 1) / (m - 1), through - m
-        lead = self.true_positives[mixed] - p + 1 - rate * (before + 1)
-        tied[mixed] = p / m * (rate * m + lead * (_harmonic(through) - _harmonic(before)))
+        tie = rows > 4 * around + 16 * max(self.sizes)
+        mixed = ((self.positives > 0) & (rows > 1.001 * np.minimum(self.positives, self.sizes[0])) & ~tie).nonzero()[0]
+        unit = np.minimum(self.positives[mixed], self.sizes[0])  # weights are counted in rows of a positive's weight
+        p, m, through, hits = (each[mixed] / unit for each in (self.positives, rows, self.flagged, self.true_positives))
+        rate, before = (p - 1) / (m - 1), np.maximum(through - m, 0.0)
+        lead = hits - p + 1 - rate * (before + 1)
+        tied[mixed] = unit * p / m * (rate * m + lead * (_harmonic(through) - _harmonic(before)))
         return float(tied.sum())
 
     def at_prevalence(self, prevalence: float) -> Curve:
         """The same ordering with negatives reweighted, so that positives are this common."""
         factor = self.total_positive * (1 - prevalence) / (prevalence * self.total_negative)
         return Curve(self.positives, self.negatives * factor, (self.sizes[0], self.sizes[1] * factor))
-
-    def best_recall(self, allowed: Array) -> Estimate:
-        """The highest recall among the allowed thresholds. The interval takes that threshold as given."""
-        return intervals.wilson(float(self.recall[allowed].max(initial=0.0)), self.total_positive / self.sizes[0])
-
-    def precision_at(self, index: int) -> Estimate | None:
-        hits, misses = float(self.true_positives[index]), float(self.false_positives[index])
-        return intervals.proportion(hits, misses, hits * self.sizes[0], misses * self.sizes[1])

@@ -82,6 +82,11 @@ class Reading:
     def evidence(self) -> int:
         return self.samples
 
+    @property
+    def effective_rows(self) -> float:
+        """How many unweighted rows would tell as much as the labelled ones."""
+        return self.sums["labelled"] ** 2 / self.sums["labelled²"]
+
     def mean(self, name: str, among: str = "labelled") -> Mean | None:
         sums = self.sums
         total, squares = sums[among], sums[among + "²"]
@@ -95,13 +100,13 @@ class Reading:
         mean = self.mean(name, among)
         if mean is None or mean.rows < 2:
             return mean and Estimate(mean.value)
-        return intervals.on_log_scale(mean.value, mean.variance)
+        return intervals.on_log_scale(mean.value, mean.variance, mean.rows)
 
     def signed_mean(self, name: str, among: str = "labelled") -> Estimate | None:
         mean = self.mean(name, among)
         if mean is None or mean.rows < 2:
             return mean and Estimate(mean.value)
-        return intervals.normal(mean.value, mean.variance)
+        return intervals.normal(mean.value, mean.variance, mean.rows)
 
     def label_coverage(self) -> Estimate | None:
         joined = self.sums["joined"]

@@ -83,9 +83,11 @@ class Regression(Reading):
 
     def rmse(self) -> Estimate | None:
         mse = self.loss("squared")
-        if mse is None or mse.variance is None or mse.value <= 0:
+        if mse is None or mse.value <= 0:
             return mse
-        return intervals.on_log_scale(math.sqrt(mse.value), mse.variance / (4 * mse.value))
+        if mse.variance is None:
+            return Estimate(math.sqrt(mse.value))
+        return intervals.on_log_scale(math.sqrt(mse.value), mse.variance / (4 * mse.value), self.effective_rows)
 
     def rmse_to_mae(self) -> Estimate | None:
         absolute = self.sums["absolute"]
@@ -97,7 +99,9 @@ class Regression(Reading):
             return None
         ratio = sums["absolute"] / sums["size"]
         spread = sums["absolute²"] - 2 * ratio * sums["absolute*size"] + ratio * ratio * sums["size²"]
-        return intervals.on_log_scale(ratio, spread / sums["size"] ** 2) if self.samples > 1 else Estimate(ratio)
+        if self.effective_rows < 2:
+            return Estimate(ratio)
+        return intervals.on_log_scale(ratio, spread / sums["size"] ** 2, self.effective_rows)
 
     @cached_property
     def target(self) -> tuple[float, float] | None:
@@ -117,7 +121,7 @@ class Regression(Reading):
         total = sums["labelled"]
         mse = sums["squared"] / total
         if mse <= 0:
-            return intervals.normal(0.0, 0.0)
+            return Estimate(0.0, 0.0, 0.0, 0.0)
         if abs(mean) < 1000 * math.sqrt(variance):
             fourth = (sums["actual^3*actual"] - 4 * mean * sums["actual^3"]) / total
             fourth += 6 * mean**2 * variance + 3 * mean**4
@@ -126,7 +130,7 @@ class Regression(Reading):
             fourth, cross = 3 * variance**2, mse * variance
         spread = sums["squared²"] / sums["labelled²"] / mse**2 - 2 * cross / (mse * variance) + fourth / variance**2
         ratio = mse / variance
-        return intervals.on_log_scale(ratio, ratio * ratio * spread * sums["labelled²"] / total**2)
+        return intervals.on_log_scale(ratio, ratio * ratio * spread / self.effective_rows, self.effective_rows)
 
     def adjusted_r2(self) -> Estimate | None:
         freedom = self.samples - (self.settings.features or 0) - 1

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from agent.metrics import operating
 from agent.metrics.binary import Binary
 from agent.metrics.confusion import FN, FP, TN, TP
 from agent.metrics.intervals import Estimate, f1_from_jaccard
@@ -68,8 +69,8 @@ METRICS = [
         "PR-AUC lift",
         "higher",
         POSITIVE,
-        "PR-AUC over the prevalence. The interval takes the prevalence as given.",
-        Binary.pr_auc_lift,
+        "PR-AUC over the prevalence.",
+        lambda r: r.curve and r.curve.pr_auc_lift(),
         "1.",
         "Rises when positives get rarer.",
         chance=1.0,
@@ -80,9 +81,9 @@ METRICS = [
         "higher",
         SHARE,
         "Best recall of any threshold whose precision reaches `target_precision`.",
-        lambda r: r.curve and r.curve.best_recall(r.curve.precision >= r.settings.target_precision - 1e-12),
+        lambda r: r.curve and operating.recall_at_precision(r.curve, r.settings.target_precision),
         "0.",
-        "Jumps when precision hovers near the target; the interval takes the threshold as given.",
+        "Jumps when precision hovers near the target.",
     ),
     Metric(
         "recall_at_false_positive_rate",
@@ -90,12 +91,9 @@ METRICS = [
         "higher",
         SHARE,
         "Best recall of any threshold whose false-positive rate is within `target_false_positive_rate`.",
-        lambda r: (
-            r.curve
-            and r.curve.best_recall(r.curve.false_positive_rate <= r.settings.target_false_positive_rate + 1e-12)
-        ),
+        lambda r: r.curve and operating.recall_at_false_positive_rate(r.curve, r.settings.target_false_positive_rate),
         "The target rate.",
-        "The interval takes the threshold as given.",
+        "Rests on the few highest-scored negatives.",
     ),
     Metric(
         "precision_at_recall",
@@ -103,9 +101,9 @@ METRICS = [
         "higher",
         SHARE,
         "Best precision of any threshold whose recall reaches `target_recall`.",
-        Binary.precision_at_recall,
+        lambda r: r.curve and operating.precision_at_recall(r.curve, r.settings.target_recall),
         "The prevalence.",
-        "Rests on the few lowest-scored positives; the interval takes the threshold as given.",
+        "Rests on the few lowest-scored positives.",
         _prevalence,
     ),
     Metric(
@@ -272,7 +270,7 @@ METRICS = [
         "lower",
         POSITIVE,
         "Mean of -log(probability given to the label), clipped at `log_loss_clip`.",
-        lambda r: r.loss("log_loss", "scored"),
+        lambda r: r.probability_loss("log_loss"),
         "The entropy of the prevalence.",
         "Falls when positives get rarer, and one confident miss can dominate it.",
         _entropy,
@@ -294,7 +292,7 @@ METRICS = [
         "lower",
         SHARE,
         "Mean squared difference between probability and label.",
-        lambda r: r.loss("brier", "scored"),
+        lambda r: r.probability_loss("brier"),
         "p(1 - p) at prevalence p.",
         "Tiny for any model when positives are rare.",
         lambda r: r.base_rate and r.base_rate * (1 - r.base_rate),

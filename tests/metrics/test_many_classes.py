@@ -1,0 +1,39 @@
+"""A thousand classes."""
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from agent.columns import Ragged, Table
+from agent.metrics.catalogue import Catalogue
+from agent.metrics.settings import Settings
+from benchmarks.populations import read
+
+CATALOGUE = Catalogue(Settings("multiclass"))
+
+
+def _rows(label, predicted):
+    size, codes = len(label), predicted.astype(np.uint16)
+    confidence, one_each = np.random.default_rng(0).uniform(0.1, 1, size), np.arange(size + 1)
+    rows = Table(value=label.astype(float), prediction=codes, top=codes, confidence=confidence)
+    rows |= {"classes": Ragged(one_each, codes), "probabilities": Ragged(one_each, confidence)}
+    return Table(rows, weight=np.ones(size), censored=np.zeros(size), delay=np.zeros(size, int))
+
+
+def test_memory_grows_with_the_classes_and_not_their_square():
+    def size(classes):
+        a_fifth_of_all_pairs = _rows(*np.random.default_rng(0).integers(1, classes + 1, (2, classes**2 // 5)))
+        tables = read(CATALOGUE, a_fifth_of_all_pairs).accumulator.tables().values()
+        return sum(table.keys.nbytes + table.values.nbytes for table in tables)
+
+    assert size(1000) < 4 * size(250)  # the square would be 16 times
+
+
+def test_metrics_stay_exact_for_classes_whose_errors_are_pooled():
+    rng = np.random.default_rng(0)
+    label = rng.integers(1, 1001, 20_000)
+    predicted = np.where(rng.random(len(label)) < 0.6, label, rng.integers(1, 1001, len(label)))
+    found = CATALOGUE.estimates(read(CATALOGUE, _rows(label, predicted)))
+    assert found["macro_f1"].value == pytest.approx(sk.f1_score(label, predicted, average="macro"))
+    assert found["mcc"].value == pytest.approx(sk.matthews_corrcoef(label, predicted))
+    assert found["macro_f1"].lower < found["macro_f1"].value < found["macro_f1"].upper
