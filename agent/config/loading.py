@@ -26,7 +26,7 @@ def load(path: Path, live: bool = False) -> Config:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else path
-        raise UserError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}") from None
+        raise UserError(f"{place}: not valid YAML: {_yaml_problem(error)}.") from None
 
     def locate(keys: Keys) -> str:
         return f"{path}:{_line(root, keys)}: "
@@ -44,8 +44,19 @@ def parse(document: Any, folder: Path, locate: Callable[[Keys], str] = lambda ke
         return Config.model_validate(document, context={"folder": folder})
     except ValidationError as failure:
         problems = [_explain(error) for error in failure.errors()]
-        lines = (f"{locate(keys)}{'.'.join(map(str, keys)) or 'config'}: {text}" for keys, text in problems)
+        lines = (f"{locate(keys)}{_name(document, keys)}: {text}" for keys, text in problems)
         raise UserError("\n".join(line if line[-1] in ".?" else line + "." for line in lines)) from None
+
+
+def _yaml_problem(error: Exception) -> str:
+    if isinstance(error, yaml.reader.ReaderError):
+        return "it is not plain text. Save it as UTF-8"
+    problem = str(getattr(error, "problem", "it is nested too deeply"))
+    if "'\\t'" in problem:
+        return "it is indented with a tab. Use spaces"
+    if "appears twice" in problem:
+        return f"{problem}. Remove one"
+    return f"{problem}. Check the indentation, and put values that hold any of : [ ] {{ }} * % ` in quotes"
 
 
 def _plain(node: yaml.Node) -> Any:
@@ -60,7 +71,26 @@ def _plain(node: yaml.Node) -> Any:
             problem = f"`{key.value}` appears twice" if isinstance(key, yaml.ScalarNode) else "a key must be a name"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         own[key.value] = _plain(value)
-    return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
+    merged = own.pop("<<", [])
+    for inherited in merged if isinstance(merged, list) else [merged]:
+        if not isinstance(inherited, dict):
+            raise yaml.MarkedYAMLError(problem="`<<` takes keys and values", problem_mark=node.start_mark)
+        own = inherited | own
+    return own
+
+
+def _name(document: Any, keys: Keys) -> str:
+    """The keys as the user wrote them, without the steps that short forms stand for."""
+    names = []
+    for key in keys:
+        if isinstance(document, list) and isinstance(key, int) and key < len(document):
+            document = document[key]
+        elif isinstance(document, dict) and isinstance(key, str):
+            document = document.get(key)
+        else:
+            continue
+        names.append(str(key))
+    return ".".join(names) or "config"
 
 
 def _line(node: yaml.Node | None, keys: Keys) -> int:
@@ -86,5 +116,7 @@ def _explain(error: ErrorDetails) -> tuple[Keys, str]:
         return keys, f"`{error['input']}` is not known. {did_you_mean(error['input'], choices)}"
     if error["type"] in ("model_type", "dict_type"):
         return keys, "expected keys and values here, one `key: value` a line"
+    if error["type"] == "string_pattern_mismatch":
+        return keys, f"found `{error['input']}`, but expected a plain name that matches {context['pattern']}"
     found = f"found `{error['input']}`, but " if isinstance(error["input"], str) else ""
     return keys, found + error["msg"].replace("Input", "it").replace("String", "it").replace("List", "the list")

@@ -1,11 +1,13 @@
 """One monitor's settings."""
 
+import re
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from agent.config.labels import LABEL_ADVICE, truth_of
 from agent.config.rules import DEFAULT_RULES, RuleOptions, UserRule
 from agent.config.stream import StreamConfig
 from agent.config.values import Duration, Labels, Listed, Problem, Section, Text, WindowLength
@@ -48,7 +50,12 @@ def _start(given: Any) -> int:
     try:
         return -parse_duration(given)
     except ValueError:
-        return parse_instant(given)
+        try:
+            return parse_instant(given)
+        except ValueError:
+            raise ValueError(
+                f"found `{given}`, but expected a time such as 2026-03-02, or a duration such as 30d"
+            ) from None
 
 
 class Segment(Section):
@@ -106,6 +113,8 @@ class ReviewMargins(Section):
 
 
 class MonitorConfig(Section):
+    belongs = "under a monitor's name"
+
     task: TaskName
     predictions: StreamConfig
     outcomes: StreamConfig
@@ -201,10 +210,22 @@ class MonitorConfig(Section):
             raise Problem("only outcomes can be withdrawn", "predictions")
         if self.score_scale == "probability" and not all(0 <= threshold <= 1 for threshold in self.threshold):
             raise Problem("a probability lies between 0 and 1. For other scores, set `score_scale`", "threshold")
-        if self.task == "ranking" and self.default_label not in (None, "0"):
-            raise Problem("for a ranker the only default is 0: nothing was relevant", "default_label")
         if len({segment.name for segment in self.segments}) < len(self.segments):
             raise Problem("a segment is listed twice", "segments")
+        return self
+
+    @model_validator(mode="after")
+    def _default_label_fits_the_task(self) -> Self:
+        if (label := self.default_label) is None:
+            return self
+        if self.task == "binary" and truth_of(label, self.positive_label) is None:
+            raise Problem(f"found `{label}`, but {LABEL_ADVICE}", "default_label")
+        if self.task == "regression" and not re.fullmatch(r"[-+]?\d{1,20}(\.\d*)?", label, re.ASCII):
+            raise Problem(f"found `{label}`, but expected a plain number", "default_label")
+        if self.task == "ranking" and label != "0":
+            raise Problem("for a ranker the only default is 0: nothing was relevant", "default_label")
+        if not label.strip():
+            raise Problem("name a class, or remove this key", "default_label")
         return self
 
     @model_validator(mode="after")

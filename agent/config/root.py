@@ -26,6 +26,12 @@ class Tls(Section):
     key_file: FilePath | None = None
     key_password: Secret | None = None
 
+    @model_validator(mode="after")
+    def _key_has_a_certificate(self) -> Self:
+        if (self.key_file or self.key_password) and not self.cert_file:
+            raise ValueError("a key needs its `cert_file`")
+        return self
+
 
 class Sasl(Section):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
@@ -34,8 +40,12 @@ class Sasl(Section):
 
 
 class KafkaConfig(Section):
+    belongs = "under `kafka`"
+
     bootstrap_servers: Listed[Address] = Field(min_length=1)
-    tls: Annotated[Tls | None, BeforeValidator(lambda given: {} if given is True else given or None)] = None
+    tls: Annotated[
+        Tls | None, BeforeValidator(lambda given: ({} if given else None) if isinstance(given, bool) else given)
+    ] = None
     sasl: Sasl | None = None
     client: Literal["auto", "kafka-python", "confluent-kafka"] = "auto"
 
@@ -71,6 +81,8 @@ class ClusterConfig(Section):
 
 
 class Config(Section):
+    belongs = "at the top of the file"
+
     monitors: dict[str, MonitorConfig] = Field(min_length=1)
     state_dir: FilePath = Field(Path("state"), validate_default=True)
     listen: Address = "127.0.0.1:10550"

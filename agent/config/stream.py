@@ -1,29 +1,28 @@
 """Where one stream of events comes from, and where each field sits in a record."""
 
 import re
+from datetime import UTC, datetime
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-import jmespath
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from agent.config.expressions import BESIDE, checked
 from agent.config.values import FilePath, Listed, Problem, Section, Text
 
 Format = Literal["json", "csv", "parquet", "avro", "protobuf"]
 _WAYS = ("path", "constant", "first", "join", "expr", "columns")
-_BESIDE = r"\$(?:key|headers|timestamp|position|row|index)\b"
+Expression = Annotated[str, AfterValidator(checked)]
 
 
-def _expression(text: str) -> str:
-    text = re.sub(rf"""('[^']*'|"[^"]*"|`[^`]*`)|({_BESIDE})""", lambda found: found[1] or f'"{found[2]}"', text)
+def _time_format(pattern: str) -> str:
     try:
-        jmespath.compile(text)
-    except jmespath.exceptions.JMESPathError as error:
-        raise ValueError(f"this is not a JMESPath expression. {error}") from None
-    return text
-
-
-Expression = Annotated[str, AfterValidator(_expression)]
+        if datetime.strptime(datetime(2026, 3, 2, tzinfo=UTC).strftime(pattern), pattern).year == 2026:
+            return pattern
+    except (ValueError, re.error):
+        pass
+    raise ValueError("write the date with strptime's codes, such as '%d/%m/%Y %H:%M'. Epoch times need no format")
 
 
 class FieldSource(Section):
@@ -47,7 +46,7 @@ class FieldSource(Section):
     def _one_way(self) -> Self:
         if sum(getattr(self, way) is not None for way in _WAYS) != 1:
             raise ValueError("give exactly one of `path`, `constant`, `first`, `join` and `expr`")
-        if self.path and self.path.startswith("$") and not re.match(_BESIDE, self.path):
+        if self.path and self.path.startswith("$") and not re.match(BESIDE, self.path):
             raise ValueError("paths that start with $ are $key, $headers.NAME, $timestamp, $position, $row and $index")
         return self
 
@@ -65,6 +64,8 @@ class Match(Section):
 
 
 class StreamConfig(Section):
+    belongs = "under `predictions` or `outcomes`"
+
     topic: str | None = Field(None, pattern=r"^[a-zA-Z0-9._-]{1,249}$")
     files: Listed[FilePath] = Field(default_factory=list)
     format: Format | None = None
@@ -73,7 +74,7 @@ class StreamConfig(Section):
     rows: Expression | None = None
     withdraw: list[Match] = Field(default_factory=list)
     tombstones: Literal["ignore", "withdraw"] = "ignore"
-    time_format: str | None = None
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
     time_zone: str = "UTC"
     descriptor: FilePath | None = None
     message: str | None = None
@@ -93,7 +94,9 @@ class StreamConfig(Section):
         """Paths with the values they must have, or an expression that must be true."""
         if isinstance(given, dict):
             return [{"field": path, "values": values} for path, values in given.items()]
-        return [{"field": {"expr": f"!(!({_expression(str(given))}))"}, "values": True}]
+        if not isinstance(given, str):
+            raise ValueError("write paths and their values, such as {type: [a, b]}, or one JMESPath expression")
+        return [{"field": {"expr": f"!(!({checked(given)}))"}, "values": True}]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -103,11 +106,28 @@ class StreamConfig(Section):
             raise Problem(f"{self.format} is read from {'files' if self.topic else 'a topic'} only", "format")
         if bool(self.descriptor) != bool(self.message):
             raise ValueError("`descriptor` and `message` go together")
+        if self.descriptor and self.format != "protobuf":
+            raise Problem("also set `format: protobuf`", "descriptor")
+        for name, source in self.fields.items():
+            self._check_source(name, source)
         try:
             ZoneInfo(self.time_zone)
         except (KeyError, ValueError, OSError):
-            raise Problem("unknown time zone. Write it like Europe/Berlin", "time_zone") from None
+            close = get_close_matches(self.time_zone, available_timezones(), n=1)
+            hint = f"Did you mean `{close[0]}`?" if close else "Write it like Europe/Berlin"
+            raise Problem(f"unknown time zone. {hint}", "time_zone") from None
         return self
+
+    def _check_source(self, name: str, source: FieldSource) -> None:
+        for part in source.parts():
+            if part.columns is not None and (part is not source or name != "probabilities" or not part.columns):
+                raise Problem("only `probabilities` takes a column for each class, and at least one", "fields", name)
+            if re.match(r"\$(row|index)", part.path or "") and not self.rows:
+                raise Problem("$row and $index need `rows`, an expression that lists a record's rows", "fields", name)
+            if re.match(r"\$(key|headers)", part.path or "") and not self.topic:
+                raise Problem("only Kafka records have a key and headers", "fields", name)
+        if source.columns and source.map:
+            raise Problem("`map` changes single values, not a column for each class", "fields", name)
 
     @property
     def place(self) -> str:

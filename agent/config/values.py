@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
 
@@ -23,20 +23,32 @@ class Problem(ValueError):
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+    belongs: ClassVar[str] = ""  # where this section's keys go, to tell a user who indented one wrongly
+
+    @classmethod
+    def key_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
+        """A key with nothing after it, as when its entries are commented out, is left at its default."""
+        if not isinstance(given, dict):
+            return given
+        known = cls.key_names()
+        for key in given:
             if key not in known:
-                raise Problem(f"unknown key. {did_you_mean(key, known)}", key)
-        return given
+                homes = [each.belongs for each in Section.__subclasses__() if each.belongs and key in each.key_names()]
+                hint = f"It belongs {homes[0]}; check its indentation" if homes else did_you_mean(key, known)
+                raise Problem(f"unknown key. {hint}", key)
+        return {key: value for key, value in given.items() if value is not None}
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return folder / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character")
+    return folder / os.path.expanduser(path)
 
 
 def _window(duration: int) -> int:
@@ -94,5 +106,7 @@ class Secret(Section):
             return self.file.read_text().rstrip("\r\n") if self.file else os.environ[self.env or ""]
         except KeyError:
             raise UserError(f"The environment variable {self.env} is not set. It should hold a secret.") from None
+        except UnicodeError:
+            raise UserError(f"The secret in {self.file} is not text.") from None
         except OSError as error:
             raise UserError(f"Cannot read the secret in {self.file}: {error.strerror}.") from None

@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from agent.columns import Array, Coded, Table, dense_codes
-from agent.config import MonitorConfig, Segment
+from agent.config import MonitorConfig, Segment, StreamConfig
+from agent.config.labels import truth_of
 from agent.config.monitor import OUTCOME_FIELDS
 from agent.config.stream import FieldSource
 from agent.errors import UserError
 from agent.events import values as raw
 from agent.events.faults import IGNORED, Fault
 from agent.events.mapping import Mapping
-from agent.events.tasks import TASK_COLUMNS, default_value, name_classes
+from agent.events.tasks import TASK_COLUMNS
 from agent.events.times import DAY_AND_MONTH, instants
 from agent.events.typed import Typed
 from agent.sources.registry import Registry
@@ -35,10 +36,23 @@ class Decoded(NamedTuple):
     faults: list[Fault]  # in the order of their records
 
 
-def _time_advice(value: Any) -> str:
-    if isinstance(value, str) and DAY_AND_MONTH.match(value):
-        return "the order of day and month is ambiguous. Set `time_format`, such as '%d/%m/%Y %H:%M'"
-    return "expected ISO 8601 or an epoch time. For any other spelling, set `time_format`"
+def _with_defaults(config: MonitorConfig, stream: Stream) -> StreamConfig:
+    """The stream's settings with a source for every field."""
+    settings: StreamConfig = getattr(config, stream)
+    names = config.prediction_fields if stream == "predictions" else config.outcome_fields
+    fields = {name: FieldSource.model_construct(path=name) for name in names}
+    changes: dict[str, Any] = {}
+    if config.side_by_side:  # both halves share the id and the time, and an evaluation table needs neither
+        shared = config.predictions
+        place = ["$position", "$index"] if shared.rows else ["$position"]
+        fields["ts"] = shared.fields.get("ts", fields["ts"])
+        # The time tells a row from the one that had its place before the file was rotated.
+        by_place = ["id", {"join": [*place, fields["ts"].model_dump(exclude_unset=True)]}, {"join": place}]
+        fields["id"] = shared.fields.get("id") or FieldSource.model_validate(by_place)
+        for key in {"rows", "time_format", "time_zone", "format"} - settings.model_fields_set:
+            if not (key.startswith("time") and "ts" in settings.fields and settings.fields["ts"] != fields["ts"]):
+                changes[key] = getattr(shared, key)
+    return settings.model_copy(update=changes | {"fields": fields | settings.fields})
 
 
 class Decoder:
@@ -47,13 +61,9 @@ class Decoder:
     ) -> None:
         """New classes are added to `classes`. Unless `live`, an outcome without a time gets NEVER."""
         self._config, self._stream, self._classes, self._live = config, stream, classes, live
-        self._settings = getattr(config, stream)
+        self._settings = _with_defaults(config, stream)
         self._zone = ZoneInfo(self._settings.time_zone)
-        names = config.prediction_fields if stream == "predictions" else config.outcome_fields
-        sources = {name: FieldSource.model_validate(name) for name in names}
-        if config.side_by_side:  # an evaluation table needs neither ids nor times
-            sources["id"] = FieldSource.model_validate(["id", "$position"])
-        self.mapping = Mapping(self._settings, sources | self._settings.fields, registry)
+        self.mapping = Mapping(self._settings, self._settings.fields, registry)
 
     def decode(self, chunk: Chunk, now: int, start: int = NEVER) -> Decoded:
         """May raise `Unavailable`, or `UserError` where the whole file cannot be read."""
@@ -68,10 +78,10 @@ class Decoder:
         typed.require("id")
         events = Table(key=typed.key("id"), ts=self._times(typed, chunk, now))
         typed.faults.add((events["ts"] < start) & (events["ts"] != NEVER), IGNORED)
-        events |= TASK_COLUMNS[self._config.task][self._stream](self._config, typed)
-        if self._stream == "predictions":
-            events |= self._prediction_columns(typed)
-        elif typed.withdrawn.any():
+        # The task's columns come last, so that a row which is rejected for any other reason adds no class.
+        shared = self._prediction_columns(typed) if self._stream == "predictions" else {}
+        events |= TASK_COLUMNS[self._config.task][self._stream](self._config, typed) | shared
+        if typed.withdrawn.any():
             events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
         faults = typed.faults
         return Decoded(
@@ -81,11 +91,20 @@ class Decoder:
     def times(self, values: raw.Values) -> Array:
         return instants(values, self._settings.time_format, self._zone)
 
+    def _time_advice(self, value: Any) -> str:
+        if self._settings.time_format:
+            return f"this does not fit the `time_format` {self._settings.time_format}"
+        if isinstance(value, str) and DAY_AND_MONTH.match(value):
+            return "the order of day and month is ambiguous. Set `time_format`, such as '%d/%m/%Y %H:%M'"
+        return "expected ISO 8601 or an epoch time. For any other spelling, set `time_format`"
+
     def _times(self, typed: Typed, chunk: Chunk, now: int) -> Array:
         times = self.times(typed.values["ts"])
-        typed.reject("ts", times < 0, _time_advice)
+        typed.reject("ts", times < 0, self._time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
-        if self._stream == "predictions" and not (self._config.side_by_side and "ts" not in self._settings.fields):
+        if self._stream == "predictions" and not (
+            self._config.side_by_side and "ts" not in self._config.predictions.fields
+        ):
             typed.require("ts")
         elif (gaps := typed.absent("ts")).any():
             if chunk.envelopes:
@@ -109,7 +128,7 @@ class Decoder:
             "variant": identity.astype(np.uint32),
             "version": version,
             "weight": weight,
-            "censored": (typed.choice("censored", raw.truth_of, "expected true or false") > 0).view(np.uint8),
+            "censored": (typed.choice("censored", truth_of, "expected true or false") > 0).view(np.uint8),
             **{f"segment {segment.name}": _segment(typed, segment) for segment in self._config.segments},
         }
 
@@ -131,9 +150,6 @@ def _segment(typed: Typed, segment: Segment) -> Coded:
 
 
 def check_monitor(config: MonitorConfig, registry: Registry | None) -> None:
-    """Raise what would only show once events are decoded: a missing extra or descriptor, or a bad default label."""
-    classes: list[str] = []
-    name_classes(config, classes)
-    default_value(config, classes)
+    """Raise what would only show once events are decoded: a missing extra or descriptor."""
     for stream in STREAMS:
-        Decoder(config, stream, classes, registry, live=True)
+        Decoder(config, stream, [], registry, live=True)

@@ -1,6 +1,6 @@
 """Finds each field's raw values in a chunk, as the stream's config says."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -8,17 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.columns import Array
+from agent.config.expressions import evaluator
+from agent.config.labels import name_of
 from agent.config.stream import FieldSource, Format, Match, StreamConfig
 from agent.errors import Unavailable
 from agent.events import values as raw
 from agent.events.faults import IGNORED, Fault, Faults
 from agent.events.formats.json import Json
-from agent.events.formats.records import Records, columns_of
+from agent.events.formats.records import Records, column
 from agent.events.formats.table import Parquet
-from agent.events.paths import expression, follow, steps
+from agent.events.paths import follow, steps
 from agent.events.values import Values
 from agent.sources.registry import Registry
-from agent.sources.source import Chunk
+from agent.sources.source import MAX_RECORD_BYTES, Chunk
 
 MAX_ROWS_IN_RECORD = 10_000
 
@@ -61,7 +63,7 @@ class Mapping:
         self._stream, self.sources, self._registry = stream, sources, registry
         tests = [match.field for match in (*stream.where, *stream.withdraw)]
         parts = [part for source in (*sources.values(), *tests) for part in source.parts()]
-        self._expressions = {text: expression(text) for text in (stream.rows, *(p.expr for p in parts)) if text}
+        self._expressions = {text: evaluator(text) for text in (stream.rows, *(p.expr for p in parts)) if text}
         self._paths = {part.path for part in parts if part.path and not part.path.startswith("$")}
         self._readers: dict[Format, Reader] = {}
         self._reader(stream.format or "json")  # a missing extra or descriptor shows at the start
@@ -96,6 +98,7 @@ class Mapping:
         found, faults = faults.found, Faults(rows.records)
         faults.found = found
         values = {name: rows.values(source) for name, source in self.sources.items()}
+        faults.add(rows.oversized, "too_large", lambda _: "a field is too large to repeat for each of its `rows`")
         return Fields(records.count, values, withdrawn, faults, records.decimal_comma)
 
 
@@ -112,22 +115,25 @@ class _Rows:
         self._chunk, self._expressions, self._parse_key = chunk, expressions, parse_key
         self._columns, self._documents = records.columns, records.documents
         self.records = np.arange(records.count)
+        self.oversized = np.zeros(records.count, bool)
+        self._elements: list[tuple[int, Any]] | None = None  # the index and value of each row, once exploded
         if self._documents is not None:
             names = [n for n in ("$key", "$headers", "$timestamp", "$position") if any(n in e for e in expressions)]
             for name in names:
-                beside = [raw.text_of(v) if isinstance(v, bytes) else v for v in self._beside(name)]
+                beside = self._beside(name)
                 self._documents = [d | {name: value} for d, value in zip(self._documents, beside, strict=True)]
 
     def keep(self, wanted: Array) -> None:
         if not wanted.all():
             rows = wanted.nonzero()[0]
-            self.records = self.records[rows]
+            self.records, self.oversized = self.records[rows], self.oversized[rows]
             self._columns = {path: raw.take(values, rows) for path, values in self._columns.items()}
             self._documents = self._documents and raw.take(self._documents, rows)
 
     def explode(self, find_rows: Callable[[Any], Any], tombstones: Array) -> list[Fault]:
         """One row for each element that the expression finds in a record."""
         documents, records, faults = [], [], []
+        self._elements = []
         for record, document in zip(self.records.tolist(), self._documents or (), strict=True):
             rows = [None] if tombstones[record] else find_rows(document)
             if not isinstance(rows, list):
@@ -135,33 +141,49 @@ class _Rows:
             elif len(rows) > MAX_ROWS_IN_RECORD:
                 faults.append(Fault(record, "too_large", f"a record holds over {MAX_ROWS_IN_RECORD:,} rows"))
             else:
-                documents += [document | {"$row": row, "$index": index} for index, row in enumerate(rows)]
+                documents += [document] * len(rows)
+                self._elements += enumerate(rows)
                 records += [record] * len(rows)
         self._documents, self.records = documents, np.array(records, np.intp)
+        self.oversized = np.zeros(len(records), bool)
         return faults
+
+    def _each(self) -> Iterator[dict[str, Any]]:
+        """Each row's document, valid until the next. Copying a record for each of its rows would square its size."""
+        for place, document in enumerate(self._documents or ()):
+            if self._elements:
+                document["$index"], document["$row"] = self._elements[place]
+            yield document
+
+    def _bounded(self, values: list[Any]) -> list[Any]:
+        """Leave out what, repeated for each row of a record, would outgrow the largest record."""
+        if not self._elements:
+            return values
+        sizes = [len(value) if isinstance(value, str | bytes | list | dict) else 0 for value in values]
+        large = (np.bincount(self.records, sizes) > MAX_RECORD_BYTES)[self.records]
+        self.oversized |= large
+        return [None if drop else value for drop, value in zip(large.tolist(), values, strict=True)]
 
     def match(self, matches: list[Match]) -> Array:
         holds = np.ones(len(self.records), bool)
         for match in matches:
-            found, wanted = raw.coded(self.values(match.field)), set(map(raw.name_of, match.values))
-            holds &= np.array([raw.name_of(name) in wanted for name in found.names])[found.codes]
+            found, wanted = raw.coded(self.values(match.field)), set(map(name_of, match.values))
+            holds &= np.array([name_of(name) in wanted for name in found.names])[found.codes]
         return holds
 
     def values(self, source: FieldSource) -> Values:
         values = self._unmapped(source)
         if source.map is None:
             return values
-        found, mapped = raw.coded(values), {raw.name_of(key).casefold(): to for key, to in source.map.items()}
-        names = [
-            mapped.get(raw.name_of(name).casefold(), mapped.get("*", name) if name else None) for name in found.names
-        ]
+        found, mapped = raw.coded(values), {name_of(key).casefold(): to for key, to in source.map.items()}
+        names = [mapped.get(name_of(name).casefold(), mapped.get("*", name) if name else None) for name in found.names]
         return pa.array(names, pa.string()).take(found.codes)
 
     def _unmapped(self, source: FieldSource) -> Values:
         if source.constant is not None:
             return pa.repeat(source.constant, len(self.records))
         if source.expr:
-            return raw.pack(list(map(self._expressions[source.expr], self._documents or ())))
+            return raw.pack(self._bounded(list(map(self._expressions[source.expr], self._each()))))
         if source.join:
             parts = [raw.identifiers(self.values(part)) for part in source.join]
             return pc.binary_join_element_wise(*(pc.if_else(raw.absent(p), None, p) for p in parts), source.separator)
@@ -179,12 +201,12 @@ class _Rows:
         path = source.path or ""
         first = str(steps(path)[0])
         if first == "$headers":  # header names may hold dots
-            return raw.pack(follow(self._beside(first), (path.partition(".")[2].lower(),)))
+            return raw.pack(self._bounded(follow(self._beside(first), (path.partition(".")[2].lower(),))))
         if first in ("$key", "$timestamp", "$position"):
-            return raw.pack(follow(self._beside(first), steps(path)[1:]))
+            return raw.pack(self._bounded(follow(self._beside(first), steps(path)[1:])))
         if self._documents is None:
             return self._columns.get(path, pa.nulls(len(self.records)))
-        return columns_of(self._documents, [path])[path]
+        return raw.pack(self._bounded(column(lambda key: [each.get(key) for each in self._each()], path)))
 
     def _beside(self, name: str) -> list[Any]:
         """What the source knows of each record besides its value."""
@@ -196,10 +218,13 @@ class _Rows:
             return [times[record] for record in records] if chunk.envelopes else times * len(records)
         if chunk.envelopes is None:
             return [None] * len(records)
-        envelopes = raw.take(list(chunk.envelopes()), self.records)
+        envelopes = chunk.envelopes()
+        found: list[Any]
         if name == "$headers":
-            return [{key.lower(): raw.text_of(value) for key, value in each.headers} for each in envelopes]
-        return [self._key(each.key) for each in envelopes]
+            found = [{key.lower(): raw.text_of(value) for key, value in each.headers} for each in envelopes]
+        else:
+            found = [self._key(each.key) for each in envelopes]
+        return [found[record] for record in records]
 
     def _key(self, key: bytes | None) -> Any:
         if key and not key[0] and self._parse_key:

@@ -8,42 +8,36 @@ import pyarrow as pa
 
 from agent.columns import Array, Coded, Ragged, Table
 from agent.config import MonitorConfig
-from agent.errors import UserError
+from agent.config.labels import LABEL_ADVICE, name_of, truth_of
 from agent.events import values as raw
 from agent.events.typed import MAX_NAME_LENGTH, Typed
 from agent.metrics.multiclass import MAX_CLASSES
 from agent.metrics.ranking import item_keys
 
 _MAX_GRADE = 100
-_LABEL_ADVICE = "expected 0 or 1, true or false, yes or no. Set `positive_label`, or `map` the values under `fields`"
 
 
-def _label_meaning(config: MonitorConfig) -> Callable[[str], int | None]:
-    if config.positive_label is None:
-        return raw.truth_of
-    positive = raw.name_of(config.positive_label).casefold()
-    return lambda text: int(raw.name_of(text).casefold() == positive)
+def _truths(config: MonitorConfig, typed: Typed, field: str, advice: str = "") -> Array:
+    expected = f"expected `{config.positive_label}` or another label" if config.positive_label else LABEL_ADVICE
+    return typed.choice(field, lambda text: truth_of(text, config.positive_label), expected + advice)
 
 
 def name_classes(config: MonitorConfig, classes: list[str]) -> None:
     """Add the classes that the config names to the monitor's list."""
     named = [*config.classes, *filter(None, [config.default_label])] if config.task == "multiclass" else []
-    classes += [name for name in dict.fromkeys(map(raw.name_of, named)) if name not in classes]
+    classes += [name for name in dict.fromkeys(map(name_of, named)) if name not in classes]
 
 
 def default_value(config: MonitorConfig, classes: list[str]) -> float | None:
     """What a prediction without an outcome is taken to have."""
     text = config.default_label
     if text is None or config.task == "multiclass":
-        return None if text is None else classes.index(raw.name_of(text)) + 1.0
-    value = _label_meaning(config)(text) if config.task == "binary" else raw.numbers([text])[0]
-    if value is None or not abs(value) <= 1e30:
-        raise UserError(f"`default_label` is {text!r}: {_LABEL_ADVICE if value is None else 'expected a number'}.")
-    return float(value)
+        return None if text is None else classes.index(name_of(text)) + 1.0
+    return float(truth_of(text, config.positive_label) or 0) if config.task == "binary" else float(text)
 
 
 def _class_names(text: Coded) -> Coded:
-    return Coded(text.codes, [raw.name_of(name) for name in text.names])
+    return Coded(text.codes, [name_of(name) for name in text.names])
 
 
 def _class_codes(config: MonitorConfig, typed: Typed, field: str, text: Coded, owners: Array) -> Array:
@@ -67,13 +61,13 @@ def _binary_prediction(config: MonitorConfig, typed: Typed) -> dict[str, Any]:
     if config.score_scale == "probability":
         advice = "a probability lies between 0 and 1. For logits or other scores, set `score_scale`"
         typed.reject("score", (score < 0) | (score > 1), advice)
-    advice = f"this is the decision taken, so {_LABEL_ADVICE}. If it is a score, map it as `score`"
-    return {"score": score, "decision": typed.choice("prediction", _label_meaning(config), advice)}
+    advice = ". This field is the decision taken; a score is mapped as `score`"
+    return {"score": score, "decision": _truths(config, typed, "prediction", advice)}
 
 
 def _binary_outcome(config: MonitorConfig, typed: Typed) -> dict[str, Any]:
     typed.require("label")
-    return {"value": typed.choice("label", _label_meaning(config), _LABEL_ADVICE).astype(np.float64)}
+    return {"value": _truths(config, typed, "label").astype(np.float64)}
 
 
 def _regression_prediction(config: MonitorConfig, typed: Typed) -> dict[str, Any]:
@@ -106,6 +100,14 @@ def _multiclass_prediction(config: MonitorConfig, typed: Typed) -> dict[str, Any
     total = np.bincount(owners, scores, typed.size)
     typed.reject("probabilities", (total > 1.1) | (total == 0), "they must add up to at most 1, and to more than 0")
 
+    typed.reject("probabilities", lengths > MAX_CLASSES, f"more than {MAX_CLASSES:,} classes")
+    if len(set(classes.names)) < len(classes.names):  # such as 1 and 1.0
+        same = np.unique(np.array(classes.names, object), return_inverse=True)[1][classes.codes]
+        pairs = np.unique(owners * len(classes.names) + same)
+        distinct = np.bincount(pairs // len(classes.names), minlength=typed.size)
+        typed.reject("probabilities", distinct < lengths, "a class is named twice")
+    decided = _class_names(typed.text("prediction"))
+
     codes = _class_codes(config, typed, "probabilities", classes, owners)
     # Of classes that tie for the top, the first by name wins, whatever order they were written in.
     by_name = np.argsort(np.array(["", *typed.classes], object)).astype(np.uint16)
@@ -114,7 +116,7 @@ def _multiclass_prediction(config: MonitorConfig, typed: Typed) -> dict[str, Any
     tops = (scores == confidence[owners]).nonzero()[0]
     np.minimum.at(first, owners[tops], by_name.argsort()[codes[tops]])
     top = by_name[first] * (lengths > 0)
-    stated = _class_codes(config, typed, "prediction", _class_names(typed.text("prediction")), np.arange(typed.size))
+    stated = _class_codes(config, typed, "prediction", decided, np.arange(typed.size))
     return {
         "prediction": np.where(typed.absent("prediction"), top, stated),
         "top": top,
@@ -165,10 +167,10 @@ def _ranking_outcome(config: MonitorConfig, typed: Typed) -> dict[str, Any]:
     whole |= {"slot": np.zeros(typed.size, np.uint64), "judged": Ragged.of(lengths, items)}
     whole["grades"] = Ragged.of(lengths, grades)
     is_click: Array = typed.absent("relevance") & ~typed.absent("item")
-    if not is_click.any():
-        return whole
     item, grade = typed.key("item"), np.where(typed.absent("grade"), 1.0, typed.number("grade"))
     typed.reject("grade", grade > _MAX_GRADE, advice)
+    if not is_click.any():
+        return whole
     single, grade = np.arange(typed.size + 1), np.maximum(grade, 0.0)
     clicks = Table(value=grade, slot=item | np.uint64(1), judged=Ragged(single, item), grades=Ragged(single, grade))
     return Table.stack([whole, clicks]).take(single[:-1] + typed.size * is_click)

@@ -12,7 +12,9 @@ from agent.columns import Array
 from agent.events.values import Values, listed, numbers, text_of
 from agent.time import NEVER, SECOND, from_datetime
 
-_EARLIEST_EPOCH = 1e8  # 1973; a smaller number is a date such as 20260302, or no time at all
+# 1980. A number that gives an earlier time is a date such as 20260302 or 202603021030, or no time at all.
+_EARLIEST = 315_532_800 * SECOND
+_MAX_LENGTH = 100
 _YEAR_FIRST = re.compile(r"^(\d{4})[/.-](\d\d?)[/.-](\d\d?)(?:[T ]+(\d\d?):)?")
 DAY_AND_MONTH = re.compile(r"\s*\d\d?[/.-]\d\d?[/.-]\d{2,4}")
 
@@ -59,9 +61,10 @@ def _large(value: Any) -> str | None:
 
 def _from_epoch(epochs: Array) -> Array:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    known = (epochs >= _EARLIEST_EPOCH) & (epochs < 1e19)
+    epochs = np.where((epochs > 0) & (epochs < 9e18), epochs, 0)
     scale = np.array([SECOND, 1e3, 1, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], epochs, side="right")]
-    return np.where(known, np.rint(np.where(known, epochs, 0) * scale).astype(np.int64), NEVER)
+    times = np.rint(epochs * scale).astype(np.int64)
+    return np.where(times >= _EARLIEST, times, NEVER)
 
 
 def _instant(value: date | str | None, pattern: str | None, zone: tzinfo) -> int:
@@ -69,10 +72,12 @@ def _instant(value: date | str | None, pattern: str | None, zone: tzinfo) -> int
         if isinstance(value, date):
             return from_datetime(value if isinstance(value, datetime) else datetime.combine(value, time()), zone)
         text = (value or "").strip()
+        if len(text) > _MAX_LENGTH:
+            return NEVER
         if pattern:
             return from_datetime(datetime.strptime(text, pattern), zone)
-        if re.fullmatch(r"[\d.]+([eE]\+?\d+)?", text) and text.count(".") < 2:
-            return int(_from_epoch(np.array([float(text)]))[0])
+        if not np.isnan(epoch := numbers([text])).any():
+            return int(_from_epoch(epoch)[0])
         if text.upper().endswith(("UTC", "GMT", "Z")):
             text, zone = re.sub(r"\s*(UTC|GMT|Z)$", "", text.upper()), UTC
         text = _YEAR_FIRST.sub(lambda m: f"{m[1]}-{m[2]:0>2}-{m[3]:0>2}" + (f"T{m[4]:0>2}:" if m[4] else ""), text)

@@ -42,6 +42,8 @@ class Typed:
         missing = np.logical_and.reduce([self.absent(field) for field in fields])
         paths = " or ".join(f"`{self._sources[field].path or field}`" for field in fields)
         detail = f"the record has no {paths}. If it goes by another name, map `{fields[0]}` under `fields`"
+        if fields == ("ts",):
+            detail += ", or use Kafka's time with `ts: $timestamp`"
         self.faults.add(
             missing if fields == ("id",) else missing & ~self.withdrawn, f"missing_{fields[0]}", lambda _: detail
         )
@@ -67,6 +69,7 @@ class Typed:
         """NaN where absent."""
         numbers = self.numbers(self.values[field])
         advice = "expected a number below 1e30, with no thousands separators or units"
+        advice += ". This file seems to have decimal commas, so 1.234 is ambiguous" * self._decimal_comma
         self.reject(field, ~(np.abs(numbers) <= MAX_NUMBER), advice)
         return numbers
 

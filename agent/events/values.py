@@ -14,30 +14,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.columns import Array, Coded
+from agent.config.labels import WHOLE_NUMBER
 
 Values = Any
-_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: None}
+_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string(), type(None): pa.null()}
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, UnicodeError)
 _LARGEST_WHOLE_FLOAT = 2**53
-_WHOLE_NUMBER = r"^(-?\d+)\.0+$"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 def pack(values: list[Any]) -> Values:
-    first = values[0] if values else None
-    if first is None:
-        if values.count(None) == len(values):
-            return pa.nulls(len(values))
-        first = next(value for value in values if value is not None)
+    # Arrow refuses anything else among strings, but would read true as a number, so other kinds are checked here.
+    kinds = {str} if values and type(values[0]) is str else (set(map(type, values)) - {type(None)} or {type(None)})
     try:
-        return pa.array(values, _ARROW_TYPES[type(first)])
+        if kinds == {int, float}:
+            floats = pa.array(values, pa.float64())
+            return floats if pc.max(pc.abs(floats)).as_py() < _LARGEST_WHOLE_FLOAT else values
+        return pa.array(values, _ARROW_TYPES[kinds.pop()]) if len(kinds) == 1 else values
     except (KeyError, *_ARROW_REFUSALS):
         return values
 
 
 def listed(values: Values) -> list[Any]:
-    return values if isinstance(values, list) else list(values.to_pylist())
+    if isinstance(values, list):
+        return values
+    try:
+        return list(values.to_pylist())
+    except (ValueError, OverflowError):  # such as a date that Python cannot hold, which must not spoil the others
+        return [{}] if len(values) == 1 else [listed(values[row : row + 1])[0] for row in range(len(values))]
 
 
 def chain(parts: Sequence[Values]) -> Values:
@@ -57,7 +61,7 @@ def take(values: Values, rows: Array) -> Values:
 def absent(values: Values) -> Array:
     """Null and empty text both mean that there is no value."""
     if isinstance(values, list):
-        return np.array([value is None or value == "" for value in values], bool)
+        return np.array([value is None or value in ("", b"") for value in values], bool)
     if values.type == pa.string():
         return np.asarray(np.diff(_offsets(values)) == 0)
     return _mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
@@ -104,30 +108,22 @@ def identifiers(values: Values) -> Any:
     """Texts in which "42.0" is 42 too, as exports write whole numbers once their column has a gap."""
     strings = texts(values)
     if b"." in bytes(strings.buffers()[2] or b""):
-        return pc.replace_substring_regex(strings, _WHOLE_NUMBER, r"\1")
+        return pc.replace_substring_regex(strings, WHOLE_NUMBER, r"\1")
     return strings
 
 
-def name_of(text: str) -> str:
-    """One spelling for a label or a class."""
-    text = text.strip()
-    return {"true": "1", "false": "0"}.get(text.lower()) or re.sub(_WHOLE_NUMBER, r"\1", text)
-
-
-def truth_of(text: str) -> int | None:
-    return _TRUTHS.get(name_of(text).lower())
-
-
 def coded(values: Values) -> Coded:
-    """Text as codes. Where there is no text, the name is empty."""
-    if isinstance(values, list):
-        values = texts(values)
+    """Text as codes, with true and false in words. Where there is no text, the name is empty."""
+    if isinstance(values, list) or pa.types.is_nested(values.type):
+        values = pa.array(map(_words, listed(values)), pa.string())
     if values.null_count == len(values):
         return Coded(np.zeros(len(values), np.int32), [""])
-    if pa.types.is_nested(values.type):
-        return coded(listed(values))
     encoded = values.dictionary_encode(null_encoding="encode")
-    return Coded(encoded.indices.to_numpy(), [text_of(value) or "" for value in encoded.dictionary.to_pylist()])
+    return Coded(encoded.indices.to_numpy(), [_words(value) or "" for value in listed(encoded.dictionary)])
+
+
+def _words(value: Any) -> str | None:
+    return str(value).lower() if isinstance(value, bool) else text_of(value)
 
 
 def numbers(values: Values, decimal_comma: bool = False) -> Array:
@@ -151,8 +147,13 @@ def _number_of(value: Any) -> float:
     if isinstance(value, str | bytes):
         text = (text_of(value) or "").strip().replace("−", "-")
         if _NUMBER.fullmatch(text.removesuffix("%").rstrip()):
-            return float(Decimal(text[:-1]) / 100) if text.endswith("%") and "e" not in text.lower() else _float(text)
+            return _float(text[:-1].rstrip() + "e-2" if text.endswith("%") else text)
     return _float(value) if isinstance(value, int | float | Decimal) else math.nan
+
+
+def widened(single: float) -> float:
+    """A 32-bit float by its shortest spelling, so that a score of 0.7 meets a threshold of 0.7."""
+    return float(str(np.float32(single)))
 
 
 def _float(value: Any) -> float:

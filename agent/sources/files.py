@@ -9,8 +9,10 @@ from pathlib import Path
 from agent.config import StreamConfig
 from agent.config.stream import Format
 from agent.errors import UserError
-from agent.sources.file import FileReader, ParquetReader, TextReader
+from agent.sources.file import FileReader
+from agent.sources.parquet import ParquetReader
 from agent.sources.source import Cursor, Poll
+from agent.sources.text import TextReader
 
 _SCAN_EVERY_SECONDS = 1.0
 _MAX_OPEN_FILES = 64
@@ -29,7 +31,9 @@ def matching(patterns: list[Path]) -> list[Path]:
     """A pattern may also be a file's own name, brackets and all, or a folder."""
     found: set[Path] = set()
     for pattern in patterns:
-        text = glob.escape(str(pattern)) + "/**/[!_]*" if pattern.is_dir() else str(pattern)
+        folder = next(path for path in (pattern, *pattern.parents) if os.path.isdir(path))
+        rest = "**/[!_]*" if folder == pattern else pattern.relative_to(folder)
+        text = os.path.join(glob.escape(str(folder)), rest)
         found |= {pattern} if pattern.is_file() else set(map(Path, glob.glob(text, recursive=True)))
     return sorted(path for path in found if path.is_file())
 
@@ -40,40 +44,57 @@ class Files:
         self._stream, self._follow = stream, follow
         self._cursors = dict(cursors)
         self._readers: dict[str, FileReader] = {}
-        self._failures: dict[str, str] = {}
+        self._failures: dict[str, Exception] = {}
         self._scanned = -_SCAN_EVERY_SECONDS
         self._scan()
         if not follow and not self._readers:
             raise UserError(f"No file matches {stream.place}. Check the path.")
 
     def _scan(self) -> None:
-        self._scanned, present = time.monotonic(), set()
+        self._scanned = time.monotonic()
+        present: dict[str, int] = {}  # the device of each
         for path in matching(self._stream.files):
             try:
                 status = os.stat(path)
-                # A renamed file keeps its inode, so rotation neither repeats nor skips a line.
-                name = f"file {status.st_ino}"
-                present.add(name)
-                if name not in self._readers:
-                    kind = self._stream.format or file_format(path)
-                    reader = ParquetReader if kind == "parquet" else TextReader
-                    self._readers[name] = reader(name, kind, self._cursors.pop(name, {}), self._follow)
-                if self._readers[name].notice(path, status):
-                    self._failures.pop(name, None)
             except FileNotFoundError:
                 continue
-            except (OSError, UserError) as error:
-                self._fail(name, path, error)
+            # A renamed file keeps its inode, so rotation neither repeats nor skips a line.
+            name = f"file {status.st_ino}"
+            if present.get(name, status.st_dev) != status.st_dev:
+                name += f" {path}"
+            present[name] = status.st_dev
+            try:
+                if self._reader(name, path).notice(path, status) or isinstance(self._failures.get(name), OSError):
+                    self._failures.pop(name, None)
+            except UserError as error:
+                self._fail(name, error)
         for name in self._failures.keys() - present:
             del self._failures[name]
         for name in self._readers.keys() - present:
             if not self._readers[name].left_behind():
                 self._readers.pop(name).close()
 
-    def _fail(self, name: str, path: Path, error: Exception) -> None:
-        self._failures[name] = str(error) if isinstance(error, UserError) else f"Cannot read {path}: {error}."
+    def _reader(self, name: str, path: Path) -> FileReader:
+        known = self._readers.get(name)
+        if known and (known.is_open or known.path == path):
+            return known
+        kind = self._stream.format or file_format(path)
+        if not known or known.kind != kind:  # a deleted file's inode may go to one of another kind
+            reader = ParquetReader if kind == "parquet" else TextReader
+            self._readers[name] = reader(name, kind, self._cursors.pop(name, {}), self._follow)
+        return self._readers[name]
+
+    def _fail(self, name: str, error: Exception) -> None:
+        """A file is tried again when it changes, or at the next scan if the system refused it."""
+        self._failures[name] = error
+        if name in self._readers:
+            self._readers[name].close()
         if not self._follow:
-            raise UserError(self._failures[name]) from None
+            raise UserError(self._problem(name)) from None
+
+    def _problem(self, name: str) -> str:
+        error = self._failures[name]
+        return f"Cannot read {self._readers[name].path}: {error}." if isinstance(error, OSError) else str(error)
 
     def poll(self, paused: Collection[str]) -> Poll:
         if self._follow and time.monotonic() - self._scanned >= _SCAN_EVERY_SECONDS:
@@ -85,14 +106,15 @@ class Files:
                 try:
                     poll.chunks += filter(None, [reader.read()])
                 except (OSError, UserError) as error:
-                    self._fail(name, reader.path, error)
-                if reader.fresh and len(self._readers) > _MAX_OPEN_FILES:
+                    if not (self._follow and isinstance(error, FileNotFoundError)):  # the next scan finds it, or not
+                        self._fail(name, error)
+                if (reader.fresh and len(self._readers) > _MAX_OPEN_FILES) or not (self._follow or reader.lag):
                     reader.close()
             elif crowded:
                 reader.close()
             poll.lag[name] = 0 if name in self._failures else reader.lag
-        poll.problems = list(self._failures.values())
-        if not self._readers:
+        poll.problems = list(map(self._problem, self._failures))
+        if not self._readers and not self._failures:
             poll.problems.append(f"No file matches {self._stream.place} yet.")
         return poll
 

@@ -13,6 +13,10 @@ _MAX_UNKNOWN = 10_000
 _NO_SUCH_SCHEMA = 40403  # any other 404 is a wrong URL or a proxy, and no verdict on the message
 
 
+class UnknownSchema(Exception):
+    """The registry is up, and does not have the schema."""
+
+
 class Registry:
     def __init__(self, endpoint: Endpoint) -> None:
         from agent.sources.http import client
@@ -26,7 +30,8 @@ class Registry:
         found: dict[str, str] = {}
 
         def collect(name: str, path: str) -> None:
-            entry = self._get(path + ("?format=serialized" if serialized else ""))
+            # Old messages still refer to schemas that have been deleted since.
+            entry = self._get(f"{path}?deleted=true{'&format=serialized' * serialized}")
             for reference in entry.get("references") or ():
                 if reference["name"] not in found:
                     subject = quote(reference["subject"], safe="")
@@ -40,7 +45,7 @@ class Registry:
         import httpx
 
         if time.monotonic() < self._unknown.get(path, 0.0):
-            raise LookupError(f"the registry has no {path}")
+            raise UnknownSchema(f"the registry has no {path.partition('?')[0]}")
         if time.monotonic() >= self._retry_at:
             try:
                 response = self._client.get(path)
@@ -49,7 +54,10 @@ class Registry:
                         self._unknown.clear()
                     self._unknown[path] = time.monotonic() + _UNKNOWN_SECONDS
                     return self._get(path)
-                return response.raise_for_status().json()
+                entry = response.raise_for_status().json()
+                if not isinstance(entry["schema"], str):
+                    raise ValueError("its answer holds no schema")
+                return entry
             except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:
                 cause = f"HTTP {error.response.status_code}" if isinstance(error, httpx.HTTPStatusError) else error
                 self._trouble = f"The schema registry at {self._url} does not answer ({cause}). Reading is paused."

@@ -8,6 +8,7 @@ from agent.config.stream import Format
 
 Cursor = dict[str, Any]  # plain values, saved in the checkpoint
 MAX_RECORD_BYTES = 1 << 20
+TOO_LARGE = f"a record is over {MAX_RECORD_BYTES:,} bytes"
 
 
 class Envelope(NamedTuple):
@@ -30,7 +31,7 @@ class Chunk:
     envelopes: Callable[[], Sequence[Envelope]] | None = None
     skip: int = 0  # records at its start that were taken before a restart
     head: bytes = b""  # the start of the file, for its header
-    at_start: bool = False
+    first_line: int = 0  # the lines of the file before this chunk
 
 
 class Loss(NamedTuple):

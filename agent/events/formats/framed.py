@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable, Collection
 from importlib.util import find_spec
 from typing import Any
@@ -11,19 +10,16 @@ from agent.config import StreamConfig
 from agent.errors import Unavailable, UserError
 from agent.events.faults import Fault
 from agent.events.formats.records import Records, columns_of
-from agent.sources.registry import Registry
-from agent.sources.source import MAX_RECORD_BYTES, Chunk
+from agent.sources.registry import Registry, UnknownSchema
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 
 Parse = Callable[[io.BytesIO], Any]
 
 
 def _avro(registry: Registry, schema_id: int) -> Parse:
-    import fastavro
+    from agent.events.formats import avro
 
-    named: dict[str, Any] = {}
-    for _, text in registry.schemas(schema_id):
-        schema = fastavro.parse_schema(json.loads(text), named)
-    return lambda payload: fastavro.schemaless_reader(payload, schema, None)
+    return avro.parser([text for _, text in registry.schemas(schema_id)])
 
 
 def _protobuf(registry: Registry, schema_id: int) -> Parse:
@@ -37,7 +33,7 @@ class Framed:
     def __init__(self, paths: Collection[str] | None, stream: StreamConfig, registry: Registry | None) -> None:
         self._paths, self._registry = paths, registry
         self._build = _avro if stream.format == "avro" else _protobuf
-        self._parsers: dict[int, Parse] = {}
+        self._parsers: dict[int, Parse | str] = {}  # or why the schema is of no use
         self._unframed: Parse | None = None
         if not (
             find_spec("fastavro") if stream.format == "avro" else find_spec("google") and find_spec("google.protobuf")
@@ -51,19 +47,30 @@ class Framed:
     def parse(self, message: bytes) -> Any:
         if self._unframed or not self._registry:
             return self._unframed and self._unframed(io.BytesIO(message))
-        if len(message) < 5 or message[0]:
+        # A registry's ids are signed 32-bit numbers, and its answer for a larger one would look like an outage.
+        if len(message) < 5 or message[0] or message[1] > 127:
             raise ValueError("it does not start with a zero byte and a schema id")
-        schema_id = int.from_bytes(message[1:5])
+        parser = self._parser(self._registry, int.from_bytes(message[1:5]))
+        if isinstance(parser, str):
+            raise ValueError(parser)
+        return parser(io.BytesIO(message[5:]))
+
+    def _parser(self, registry: Registry, schema_id: int) -> Parse | str:
         if schema_id not in self._parsers:
-            self._parsers[schema_id] = self._build(self._registry, schema_id)
-        return self._parsers[schema_id](io.BytesIO(message[5:]))
+            try:
+                self._parsers[schema_id] = self._build(registry, schema_id)
+            except (Unavailable, UnknownSchema):
+                raise
+            except Exception as error:  # remembered, or every message would ask the registry again
+                self._parsers[schema_id] = f"schema {schema_id} does not fit `format`: {error!s:.100}"
+        return self._parsers[schema_id]
 
     def read(self, chunk: Chunk) -> Records:
         documents, faults = [], []
         for index, message in enumerate(chunk.data):
             document = {}
             if message is not None and len(message) > MAX_RECORD_BYTES:
-                faults.append(Fault(index, "too_large", f"a record is over {MAX_RECORD_BYTES:,} bytes"))
+                faults.append(Fault(index, "too_large", TOO_LARGE))
             elif message is not None:
                 try:
                     document = dict(self.parse(message))

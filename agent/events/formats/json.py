@@ -1,19 +1,24 @@
 """JSON Lines, and messages that each hold one JSON object."""
 
+import re
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from agent.columns import Array
 from agent.events.faults import BLANK, Fault, shown
 from agent.events.formats.records import Records, column
 from agent.events.paths import UNREADABLE, steps
-from agent.events.values import Values, chain
-from agent.sources.source import MAX_RECORD_BYTES, Chunk
+from agent.events.values import Values, chain, pack
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
+_NOT_JSON = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Infinity"'}  # as Python writes them
 _PIECE = 1000  # records at a time, so that their objects are still in the CPU's cache when they become columns
 
 
@@ -22,7 +27,7 @@ class Json:
         self._paths = paths
         keys = sorted({key for path in paths or () for key in (path, str(steps(path)[0]))})
         # A struct skips every key that is not asked for. Its own names are numbered, as keys may be any text.
-        names = {f"f{number}": key for number, key in enumerate(keys) if not set(key) & set('"\\')}
+        names = {f"f{number}": key for number, key in enumerate(keys) if not re.search(r'["\\\0-\x1f]', key)}
         struct = msgspec.defstruct("Record", [(name, Any, None) for name in names], rename=names, gc=False)
         self._decoder: Any = msgspec.json.Decoder(dict if paths is None else struct)
         self._empty: Any = {} if paths is None else struct()
@@ -36,25 +41,26 @@ class Json:
             if records.documents is not None:
                 records.documents += piece
             for path, values in parts.items():
-                nested = self._values(str(steps(path)[0]), piece) if len(steps(path)) > 1 else []
-                values.append(column(self._values(path, piece), nested, path))
+                values.append(pack(column(partial(self._values, piece), path)))
         records.columns = {path: chain(values) for path, values in parts.items()}
         return records
 
-    def _values(self, key: str, piece: list[Any]) -> list[Any]:
+    def _values(self, piece: list[Any], key: str) -> list[Any]:
         return self._getters[key](piece) if key in self._getters else [None] * len(piece)
 
     def _lines(self, data: bytes, records: Records) -> Iterator[list[Any]]:
         data = data if data.endswith(b"\n") else data + b"\n"
-        ends = (np.frombuffer(data, np.uint8) == 10).nonzero()[0] + 1
+        octets = np.frombuffer(data, np.uint8)
+        ends = (octets == 10).nonzero()[0] + 1
+        braced = _braced(octets, ends)
         bounds = [0, *ends[_PIECE - 1 : -1 : _PIECE].tolist(), len(data)]
         for start, end in pairwise(bounds):
+            lines = braced[records.count : records.count + _PIECE]
             try:
-                piece = self._decoder.decode_lines(memoryview(data)[start:end])
+                piece = self._decoder.decode_lines(memoryview(data)[start:end]) if lines.all() else []
             except UNREADABLE:
                 piece = []
-            # Any other count means a blank line, or objects that do not sit one on each line.
-            if len(piece) != min(_PIECE, len(ends) - records.count) or end - start > MAX_RECORD_BYTES:
+            if len(piece) != len(lines):
                 piece = self._one_by_one(data[start : end - 1].split(b"\n"), records)
             yield piece
 
@@ -74,20 +80,38 @@ class Json:
             if line is None:
                 pass  # a tombstone, which the decoder deals with
             elif len(line) > MAX_RECORD_BYTES:
-                records.faults.append(Fault(index, "too_large", f"a record is over {MAX_RECORD_BYTES:,} bytes"))
+                records.faults.append(Fault(index, "too_large", TOO_LARGE))
             elif not (line := line.removeprefix(_BYTE_ORDER_MARK)).strip(b" \t\r\x1a"):
                 records.faults.append(Fault(index, BLANK))
             else:
                 try:
-                    record = self._decoder.decode(line)
+                    record = self._decode(line)
                 except UNREADABLE as error:
                     records.faults.append(Fault(index, "malformed", _explain(line, error)))
             piece.append(record)
         return piece
 
+    def _decode(self, line: bytes) -> Any:
+        if line[:1] == b"\0" and line[5:6] == b"{":  # Confluent's JSON Schema serializer puts a schema id first
+            line = line[5:]
+        if b"NaN" in line or b"Infinity" in line:
+            line = _STRING_OR_NAN.sub(lambda found: _NOT_JSON.get(found[0], found[0]), line)
+        return self._decoder.decode(line)
+
+
+def _braced(octets: Array, ends: Array) -> Array:
+    """Lines of a fitting size from { to }. No object can span two such lines, so counting objects checks the rest."""
+    starts = np.append(0, ends[:-1])
+    last = np.maximum(ends - 2, 0)
+    last -= octets[last] == ord("\r")
+    return np.asarray((octets[starts] == ord("{")) & (octets[last] == ord("}")) & (ends - starts <= MAX_RECORD_BYTES))
+
 
 def _explain(line: bytes, error: Exception) -> str:
     if line.startswith(b"\0"):
         return "this is not JSON, and looks like Avro or Protobuf. Set `format`"
+    if re.fullmatch(rb"\s*+(\[\s*(\{.*)?|\{\s*|\{.*\},\s*|\},?\s*|\]\s*)", line, re.DOTALL):
+        return "this looks like a JSON array or indented JSON. Write one object on each line, as `jq -c '.[]'` does"
     cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)
-    return f"each record must be one JSON object on one line, but found {shown(line.decode(errors='replace'))}: {cause}"
+    found = shown(line[:100].decode(errors="replace"))
+    return f"each record must be one JSON object on one line, but found {found}: {cause}"

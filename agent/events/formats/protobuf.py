@@ -6,11 +6,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
 from google.protobuf.message import DecodeError
 
 from agent.errors import UserError
+from agent.events.values import widened
 
+_BUILT_IN = ("confluent/", "google/type/")
 _WELL_KNOWN = ("timestamp", "duration", "wrappers", "struct", "any", "empty", "field_mask", "descriptor")
 
 
@@ -20,17 +22,31 @@ def _pool(files: list[Any]) -> Any:
         known = import_module(f"google.protobuf.{name}_pb2").DESCRIPTOR
         if known.name not in names:
             pool.AddSerializedFile(known.serialized_pb)
+        names.add(known.name)
     for file in files:
+        # A registry does not serve the types that it has built in, so fields of those types are passed over.
+        if missing := [name for name in file.dependency if name not in names and name.startswith(_BUILT_IN)]:
+            file.dependency[:] = [name for name in file.dependency if name not in missing]
+            _drop_built_in_fields(file.message_type)
         pool.Add(file)
     return pool
+
+
+def _drop_built_in_fields(messages: Any) -> None:
+    for message in messages:
+        for field in message.field:
+            if field.type_name.lstrip(".").replace(".", "/").startswith(_BUILT_IN):
+                field.ClearField("type_name")
+                field.type = field.TYPE_INT32 if field.type == field.TYPE_ENUM else field.TYPE_BYTES
+        _drop_built_in_fields(message.nested_type)
 
 
 def _value(field: Any, value: Any) -> Any:
     if field.message_type:
         return _document(value)
     named = field.enum_type and field.enum_type.values_by_number.get(value)
-    if field.type == field.TYPE_FLOAT:  # by a short spelling, so that a score of 0.7 meets a threshold of 0.7
-        return float(f"{value:.7g}")
+    if field.type == field.TYPE_FLOAT:
+        return widened(value)
     return named.name if named else value
 
 
@@ -41,6 +57,8 @@ def _document(message: Any) -> Any:
         return message.seconds * 1_000_000 + message.nanos // 1000
     if kind.file.name == "google/protobuf/wrappers.proto":
         return _value(kind.fields[0], message.value)
+    if kind.file.name == "google/protobuf/struct.proto":
+        return json_format.MessageToDict(message)
     document: dict[str, Any] = {}
     for field in kind.fields:
         value = getattr(message, field.name)

@@ -1,6 +1,6 @@
 """What a format gives, and how documents become columns."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,19 +20,16 @@ class Records:
     decimal_comma: bool = False
 
 
-def column(whole: list[Any], nested: list[Any], path: str) -> Values:
-    """A path's values. A key that is spelled like the whole path, dots and all, goes before a nested one."""
-    if len(steps(path)) > 1 and whole.count(None) == len(whole):
-        return pack(follow(nested, steps(path)[1:]))
-    if len(steps(path)) > 1:
-        return pack([b if a is None else a for a, b in zip(whole, follow(nested, steps(path)[1:]), strict=True)])
-    return pack(whole)
+def column(under: Callable[[str], list[Any]], path: str) -> list[Any]:
+    """A path's values, given those `under` a top-level key. A key spelled like the whole path goes first."""
+    whole, (first, *rest) = under(path), steps(path)
+    if not rest:
+        return whole
+    nested = follow(under(str(first)), tuple(rest))
+    if whole.count(None) == len(whole):
+        return nested
+    return [inner if value is None else value for value, inner in zip(whole, nested, strict=True)]
 
 
 def columns_of(documents: list[dict[str, Any]], paths: Collection[str]) -> dict[str, Values]:
-    def values(key: str) -> list[Any]:
-        return [document.get(key) for document in documents]
-
-    return {
-        path: column(values(path), values(str(steps(path)[0])) if len(steps(path)) > 1 else [], path) for path in paths
-    }
+    return {path: pack(column(lambda key: [each.get(key) for each in documents], path)) for path in paths}

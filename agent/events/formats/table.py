@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from agent.events.formats.records import Records
 from agent.events.paths import follow, steps
-from agent.events.values import Values, listed, pack
+from agent.events.values import Values, listed, pack, text_of
 from agent.sources.source import Chunk
 
 
@@ -20,14 +20,19 @@ def heading(name: str) -> str:
 def _plain(values: Any) -> Values:
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
-    if pa.types.is_large_string(values.type) or pa.types.is_string_view(values.type):
+    kind = values.type
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) or pa.types.is_decimal(kind):
         return values.cast(pa.string())
-    if pa.types.is_float32(values.type):  # by its shortest spelling, so that a score of 0.7 meets a threshold of 0.7
-        return values.cast(pa.string()).cast(pa.float64())
-    if pa.types.is_floating(values.type):  # NaN is how data frames write a gap
-        return pc.if_else(pc.is_nan(values), None, values)
-    if pa.types.is_map(values.type):
-        return [None if pairs is None else dict(pairs) for pairs in values.to_pylist()]
+    if pa.types.is_floating(kind):
+        if kind != pa.float64():  # by its shortest spelling, so that a score of 0.7 meets a threshold of 0.7
+            values = values.cast(pa.float32()).cast(pa.string()).cast(pa.float64())
+        return pc.if_else(pc.is_nan(values), None, values)  # NaN is how data frames write a gap
+    if pa.types.is_timestamp(kind) and kind.unit == "ns":
+        return values.cast(pa.timestamp("us", kind.tz), safe=False)
+    if pa.types.is_map(kind):
+        return [None if pairs is None else {text_of(key): value for key, value in pairs} for pairs in listed(values)]
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_binary(kind):
+        return listed(values)
     return values
 
 
