@@ -169,7 +169,8 @@ class Multiclass(Reading):
         support = classes.support[seen]
         recall = classes.hits[seen] / support
         spread = classes.squares[0][seen] * (1 - recall) ** 2 + classes.squares[2][seen] * recall**2
-        variance = float((spread / support**2).sum()) / len(support) ** 2
+        rows = support**2 / (classes.squares[0] + classes.squares[2])[seen]
+        variance = float((spread / support**2 * rows / np.maximum(rows - 1, 1)).sum()) / len(support) ** 2
         return intervals.on_logit_scale(float(recall.mean()), variance, self.effective_rows)
 
     def _variance(self, hit: Array, false_alarm: Array, miss: Array) -> float:
@@ -198,7 +199,16 @@ class Multiclass(Reading):
         mix = (f1 - value) / classes.support.sum() if weighted else 0.0
         error = -shares * f1 / whole
         variance = self._variance(2 * shares * (1 - f1) / whole + mix, error, error + mix)
-        return intervals.on_logit_scale(min(value, 1.0), variance, self.effective_rows)
+        estimate = intervals.on_logit_scale(min(value, 1.0), variance, self.effective_rows)
+        if weighted:
+            return estimate
+        # A class's F1 reads low by about (1 - F1) / (2TP + FP + FN), and unlike noise that does not average out over
+        # classes. The upper end allows for it, and so does the variance, or a thin window would look like a fall.
+        hits, false_alarms, misses = classes.squares
+        shortfall = (1 - value) * float(((2 * hits + false_alarms + misses) / whole**2).mean())
+        return estimate._replace(
+            upper=(estimate.upper or 0.0) + shortfall, variance=(estimate.variance or 0.0) + (shortfall / Z) ** 2
+        )
 
     def mcc(self) -> Estimate | None:
         classes = self.classes

@@ -7,7 +7,7 @@ from sklearn import metrics as sk
 from agent.columns import Ragged, Table
 from agent.metrics.catalogue import Catalogue
 from agent.metrics.settings import Settings
-from benchmarks.populations import read
+from benchmarks.populations import multiclass, read
 
 CATALOGUE = Catalogue(Settings("multiclass"))
 
@@ -37,3 +37,12 @@ def test_metrics_stay_exact_for_classes_whose_errors_are_pooled():
     assert found["macro_f1"].value == pytest.approx(sk.f1_score(label, predicted, average="macro"))
     assert found["mcc"].value == pytest.approx(sk.matthews_corrcoef(label, predicted))
     assert found["macro_f1"].lower < found["macro_f1"].value < found["macro_f1"].upper
+
+
+def test_macro_f1_of_a_thin_window_is_not_taken_for_a_fall():
+    rng, macro_f1 = np.random.default_rng(0), CATALOGUE["macro_f1"]
+    population = multiclass(rng, 30_000, np.ones(77), separation=4.0, top=1)
+    truth = macro_f1.of(read(CATALOGUE, population)).value
+    thin = [macro_f1.of(read(CATALOGUE, population.take(slice(at, at + 100)))) for at in range(0, 10_000, 100)]
+    assert np.mean([each.value for each in thin]) < truth - 0.02
+    assert max((truth - each.value) / each.variance**0.5 for each in thin) < 3.5

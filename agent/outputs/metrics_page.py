@@ -1,0 +1,29 @@
+"""Prints the reference page of metrics: `python -m agent.outputs.metrics_page > docs/metrics.md`."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from agent.config import MonitorConfig
+from agent.metrics.catalogue import COMMON, HEADLINES, METRICS
+from agent.metrics.multiclass import MAX_CLASSES, PAIRED_CLASSES
+from agent.outputs.prometheus import OWN
+from agent.snapshot import CLASSES_EXPORTED
+
+
+def page() -> str:
+    templates = Environment(
+        loader=PackageLoader("agent.outputs"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    return templates.get_template("metrics.md").render(
+        metrics=METRICS,
+        common=COMMON,
+        headlines=HEADLINES,
+        own=OWN,
+        defaults={key: field.default for key, field in MonitorConfig.model_fields.items()},
+        max_classes=MAX_CLASSES,
+        paired_classes=PAIRED_CLASSES,
+        classes_exported=CLASSES_EXPORTED,
+    )
+
+
+if __name__ == "__main__":
+    print(page(), end="")
