@@ -95,7 +95,7 @@ class Feed:
         self._predicted |= predictions.clock > NEVER
         stream = self.streams["predictions"]
         if self._predicted and not stream.holding(now):  # idle predictions follow the outcome clock
-            predictions.clock = max(predictions.clock, min(outcomes.clock, stream.limit))
+            predictions.clock = max(predictions.clock, min(outcomes.clock, stream.complete_until))
         return batch
 
     def sort(self, now: int) -> None:

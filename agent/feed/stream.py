@@ -40,6 +40,11 @@ class Stream:
             return NEVER
         return min((lane.ahead for lane in self.lanes.values() if lane.lag), default=FOREVER)
 
+    @property
+    def complete_until(self) -> int:
+        """The time up to which every event has been handed over."""
+        return min([self.limit, *(lane.next_time for lane in self.lanes.values() if lane.rows)])
+
     def read(self, limit: int, room: int, now: int) -> bool:
         """Read once from each partition, but for those that are ahead of `limit` and hold their share of `room`."""
         share = room // max(len(self.lanes), 1)
@@ -48,6 +53,8 @@ class Stream:
         }
         try:
             poll = self.source.poll(paused)
+            if poll.chunks:
+                self._wake(now)
             for name, lag in poll.lag.items():
                 if name not in self.lanes:
                     self.lanes[name] = Lane(self.name, self._states.setdefault(name, LaneState()))
@@ -69,6 +76,13 @@ class Stream:
             return False
         self.problems, self.blocked = poll.problems, None
         return bool(poll.chunks)
+
+    def _wake(self, now: int) -> None:
+        """A feed that resumes may send days at once, and not to all partitions in the same instant. So wait for all."""
+        lanes = self.lanes.values()
+        if not self.blocked and all(not lane.lag and now - lane.heard_at >= IDLE_AFTER for lane in lanes):
+            for lane in lanes:
+                lane.heard_at = now - IDLE_AFTER // 2
 
     def _decode(self, lane: Lane, chunk: Chunk, gaps: list[int | None], now: int) -> None:
         try:
@@ -108,6 +122,5 @@ class Stream:
                 rising.sort(kind="stable")
             arrivals.times = np.maximum(rising[rising.searchsorted(NEVER, "right") :], self._progress)
             self._progress = max(self._progress, int(rising[-1]))
-        behind = [lane.ahead for lane in self.lanes.values() if lane.lag]
-        arrivals.clock = NEVER if self.blocked else min([self._progress, *behind, *self.holding(now)])
+        arrivals.clock = min(self._progress, self.complete_until, *self.holding(now))
         return arrivals

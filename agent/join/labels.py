@@ -26,6 +26,13 @@ class Pairs(NamedTuple):
 NO_PAIRS = Pairs(*(np.empty(0, np.int64) for _ in Pairs._fields))
 
 
+def exceeds(predictions: Table, outcomes: Table, ids: int, pairs: int) -> bool:
+    """Whether joining these could give more than so many pairs."""
+    if not predictions.size or not outcomes.size:
+        return False
+    return int(np.bincount(outcomes["id"], minlength=ids)[predictions["id"]].sum()) > pairs
+
+
 def pair(predictions: Table, outcomes: Table, ids: int, horizon: int) -> Pairs:
     if not predictions.size or not outcomes.size:
         return NO_PAIRS

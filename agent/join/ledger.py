@@ -20,6 +20,7 @@ from agent.join.runs import Runs
 from agent.time import FOREVER, HOUR, NEVER
 
 MAX_WAITING_OUTCOMES = 20_000_000
+_MAX_PAIRS = 2_000_000  # at a time, however many ids have many predictions and many outcomes
 
 
 class Terms(NamedTuple):
@@ -64,6 +65,8 @@ class Ledger:
         old_predictions, old_outcomes = self.predictions.find(keys), self.outcomes.find(keys)
         known, heard = old_predictions.size, old_outcomes.size
         predictions, outcomes = Table.stack([old_predictions, predictions]), Table.stack([old_outcomes, outcomes])
+        if len(keys) > 1 and labels.exceeds(predictions, outcomes, len(keys), _MAX_PAIRS):
+            return self._join_in_halves(batch, keys[len(keys) // 2], counts)
         if predictions.size:
             sifted = sift_predictions(predictions, known, len(keys), self.terms.horizon + self.terms.lateness)
             predictions = _apply(sifted, predictions, counts, "predictions", "conflicts")
@@ -98,6 +101,15 @@ class Ledger:
         ):
             runs.add(Table({name: column for name, column in table.items() if name != "id"}), cutoff)
         return Joined(served, Table.stack(changes), counts)
+
+    def _join_in_halves(self, batch: list[Table], middle: int, counts: Counter[str]) -> Joined:
+        halves = [
+            self.join(*(table.where((table["key"] < middle) == low) if table.size else table for table in batch))
+            for low in (True, False)
+        ]
+        for half in halves:
+            counts.update(half.counts)
+        return Joined(Table.stack([h.served for h in halves]), Table.stack([h.labelled for h in halves]), counts)
 
     def _count_unmatched(self, outcomes: Table, heard: int, pairs: Pairs, old: Array, counts: Counter[str]) -> Array:
         """Count the outcomes that wait for a prediction, and say which of the new ones there is room for."""

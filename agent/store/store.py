@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -51,23 +51,27 @@ class Store:
         self._unverified: list[str] = []
         if not writable and not (folder / DATABASE).exists():
             raise UserError(f"There is no state in {folder}. Start the agent with `scorewatch run` first.")
-        with self._explained():
+        with self._explained(), ExitStack() as opened:
             folder.mkdir(parents=True, exist_ok=True)
+            has_ledger = any(folder.glob("*.arrow"))
+            if has_ledger and not (folder / DATABASE).exists():
+                raise ValueError(f"{DATABASE} is missing")
             self._db = sqlite3.connect(folder / DATABASE, isolation_level=None, timeout=10)
+            opened.callback(self.close)
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
-                self.close()
                 raise UserError(
                     f"{folder} has state format {version}, from a newer scorewatch. This one reads {FORMAT}. Upgrade."
                 )
-            if not version and any(folder.glob("*.arrow")):
-                raise ValueError(f"{DATABASE} is empty or missing")
+            if not version and has_ledger:
+                raise ValueError(f"{DATABASE} is empty")
             if writable:
                 self._db.executescript(
                     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" + ("" if version else _SCHEMA)
                 )
             else:  # one transaction, so that everything read belongs to one checkpoint
                 self._db.executescript("PRAGMA query_only = ON; BEGIN;")
+            opened.pop_all()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -24,6 +24,11 @@ def new_topics(predictions=1, outcomes=1):
     return {"predictions": Topic(predictions), "outcomes": Topic(outcomes)}
 
 
+def send(topics, deliveries):
+    for delivery in deliveries:
+        topics[delivery.stream].append([delivery.record], delivery.partition)
+
+
 class Process:
     def __init__(self, folder, config, topics, rng=None):
         def open_source(stream, cursors, start):

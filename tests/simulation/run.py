@@ -35,6 +35,7 @@ class Simulation:
         rng = self.rng
         with (
             patch.multiple("agent.join.runs", _SPILL_CELLS=rng.choice([0, 200]), _MAX_RUN_CELLS=rng.choice([400, 1e9])),
+            patch("agent.join.ledger._MAX_PAIRS", rng.choice([20, math.inf, math.inf])),
             patch("agent.feed.feed._READ_SECONDS", rng.choice([-1, math.inf])),  # so that no run depends on speed
         ):
             while not self._live():

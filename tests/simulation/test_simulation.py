@@ -5,7 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from tests.simulation.crashes import STEPS, Crash, crash_when
-from tests.simulation.process import Process, new_topics, topic_config
+from tests.simulation.process import Process, new_topics, send, topic_config
 from tests.simulation.run import compare, simulate
 from tests.simulation.workload import TASKS, Workload
 
@@ -21,8 +21,7 @@ def test_a_crash_at_this_step_loses_and_repeats_nothing(tmp_path, step):
     number = list(STEPS).index(step)
     workload = Workload(random.Random(number), TASKS[number % len(TASKS)], 60)
     config, topics = topic_config(tmp_path, **workload.settings), new_topics(**workload.partitions)
-    for delivery in workload.deliveries:
-        topics[delivery.stream].append([delivery.record], delivery.partition)
+    send(topics, workload.deliveries)
 
     def work(process):
         process.feed.batch_rows = 12

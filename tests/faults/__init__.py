@@ -1,0 +1,1 @@
+"""The running agent against real servers that fail."""

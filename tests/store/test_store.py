@@ -1,0 +1,159 @@
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from agent.errors import UserError
+from agent.store.encoding import FORMAT
+from agent.store.folder import back_up
+from agent.store.store import DATABASE, Store, monitor_folder
+from agent.time import DAY
+from agent.windows.panes import WHOLE
+from tests.driving import values
+from tests.faults.live import events
+from tests.simulation.process import Process, new_topics, send, topic_config
+from tests.simulation.run import compare
+from tests.simulation.workload import TASKS
+from tests.store.write_fixture import FIXTURE, halfway
+
+
+class Model:
+    def __init__(self, state_dir):
+        self.state_dir, self.folder, self.topics = state_dir, monitor_folder(state_dir, "model"), new_topics()
+
+    def send(self, first, last, error=1):
+        for topic, each in zip(self.topics.values(), events(first, last, error), strict=True):
+            topic.append(each)
+
+    def open(self, folder=None, **settings):
+        config = topic_config(self.state_dir, **{"task": "regression", "windows": ["2d"]} | settings)
+        return Process(folder or self.folder, config, self.topics)
+
+    def run(self, folder=None, **settings):
+        with self.open(folder, **settings) as process:
+            return process.drain().save().summary()
+
+    @property
+    def files(self):
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+
+
+@pytest.fixture
+def model(tmp_path):
+    model = Model(tmp_path / "state")
+    model.send(0, 300)
+    model.run()
+    return model
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_state_saved_by_an_earlier_build_goes_on_to_the_right_numbers(tmp_path, task):
+    workload, config, topics, rest = halfway(task, tmp_path)
+    with Process(shutil.copytree(FIXTURE / task, tmp_path / task), config, topics) as process:
+        assert process.summary()["events"]["joined"] > 10
+        send(topics, rest)
+        compare(workload, process.drain().save())
+
+
+def test_state_from_a_newer_release_is_refused_untouched(model):
+    with closing(sqlite3.connect(model.folder / DATABASE)) as database:
+        database.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    before = model.files
+    with pytest.raises(UserError, match="from a newer scorewatch"):
+        model.open()
+    assert model.files == before
+
+
+@pytest.mark.parametrize("pattern", [DATABASE, "*.arrow"])
+@pytest.mark.parametrize("keep", [None, 0, 0.5])
+def test_a_missing_or_cut_file_is_refused_and_the_rest_left_alone(model, pattern, keep):
+    path = next(model.folder.glob(pattern))
+    if keep is None:
+        path.unlink()
+    else:
+        path.write_bytes(path.read_bytes()[: int(keep * path.stat().st_size)])
+    before = model.files
+    with pytest.raises(UserError, match=r"is damaged.*backup"):
+        model.open()
+    assert model.files == before
+
+
+def test_a_flipped_bit_is_refused_or_harmless(model, tmp_path):
+    rng, refused = random.Random(1), 0
+    model.send(300, 350)
+    expected = model.run(shutil.copytree(model.folder, tmp_path / "whole"))
+    ledger = sorted(model.folder.glob("*.arrow"), key=lambda path: path.stat().st_size)
+    for trial, original in enumerate([model.folder / DATABASE] * 150 + ledger * 3):
+        folder, data = shutil.copytree(model.folder, tmp_path / str(trial)), bytearray(original.read_bytes())
+        data[rng.choice([index for index, byte in enumerate(data) if byte])] ^= 1 << rng.randrange(8)
+        (folder / original.name).write_bytes(data)
+        try:
+            assert model.run(folder) == expected
+        except UserError:
+            refused += 1
+    assert refused > 100
+
+
+def test_a_full_database_keeps_the_last_checkpoint(model):
+    model.send(300, 3000)
+    with model.open() as process:
+        process.store._db.execute("PRAGMA max_page_count = 1")  # no more than it has
+        with pytest.raises(UserError, match=r"disk is full.*last checkpoint is intact"):
+            process.drain().save()
+        assert process.summary()["events"]["joined"] == 300
+    events = model.run()["events"]
+    assert (events["joined"], events["duplicates"]) == (3000, 0)
+
+
+def test_a_backup_is_whole_although_checkpoints_replace_its_files_meanwhile(model, tmp_path, monkeypatch):
+    read, pending = Store.checkpoint, [(1500, 3000), (300, 1500)]
+    with model.open() as process:
+
+        def overtaken(store, *config):
+            checkpoint = read(store, *config)
+            if pending:
+                model.send(*pending.pop())
+                process.drain().save()
+            return checkpoint
+
+        monkeypatch.setattr(Store, "checkpoint", overtaken)
+        assert back_up(model.state_dir, tmp_path / "copy") == ["model"]
+    assert not pending
+    model.send(3000, 3100)
+    assert model.run(monitor_folder(tmp_path / "copy", "model")) == model.run()
+
+
+@pytest.mark.parametrize("change", [{"task": "binary"}, {"horizon": "3d"}, {"default_label": 0}])
+def test_a_change_of_meaning_is_refused(model, change):
+    with pytest.raises(UserError, match=rf"monitors\.model\.{next(iter(change))} was .* would not add up"):
+        model.open(**change)
+    assert model.run()["events"]["joined"] == 300
+
+
+def test_a_changed_threshold_is_refused(tmp_path):
+    Model(tmp_path).run(task="binary")
+    with pytest.raises(UserError, match="threshold was"):
+        Model(tmp_path).open(task="binary", threshold=0.7)
+
+
+def test_an_added_segment_and_window_keep_history_and_take_corrections(model):
+    model.send(300, 400)
+    model.topics["outcomes"].append([events(299, 300)[1][0] | {"actual": 701}])
+    document = model.run(segments=["region"], windows=["1h", "1d", "2d"])
+    assert (values(document)["samples"], values(document)["mae"]) == (400, 2)
+    assert (values(document, segment_value="s")["samples"], values(document, segment_value="s")["mae"]) == (50, 1)
+
+
+def test_a_longer_window_reaches_days_that_had_left_memory(model):
+    model.send(300, 6000)
+    model.run(settle="1h")
+    with model.open(settle="1h", windows=["50d"]) as process:
+        history = process.monitor.history
+        assert history.read(WHOLE, history.bounds("settled", 50 * DAY, False, history.state.settled)).samples == 5000
+
+
+def test_days_past_the_history_are_deleted(model):
+    model.send(300, 9000)
+    assert values(model.run(history="40d", default_rules=False))["samples"] == 4100
