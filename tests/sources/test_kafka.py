@@ -178,6 +178,18 @@ def test_a_position_lost_to_retention_is_counted_and_reading_goes_on(kafka, read
     assert (new.all, new.losses) == (records(25, 30), [Loss(f"{topic}[0]", 0)])
 
 
+def test_retention_that_overtakes_a_running_reader_is_counted(kafka, read, topic):
+    kafka.produce(kafka.create_topic(topic, 2), records(0, 10), partition=0)
+    reading, first = read(topic).until(10), f"{topic}[0]"
+    reading.poll([first])
+    kafka.produce(topic, records(10, 20), partition=0)  # a fetch that was under way may still get these
+    kafka.produce(topic, records(20, 30), partition=0)
+    kafka.delete_records(topic, 25)
+    wait_until(lambda: records(29, 30) == reading.poll().all[-1:], what="the last record")
+    ((partition, lost),) = reading.losses
+    assert (partition, reading.all) == (first, records(0, 25 - lost) + records(25, 30))
+
+
 def test_a_recreated_topic_is_read_from_its_start_while_running(kafka, read, topic):
     kafka.produce(kafka.create_topic(topic), records(0, 10))
     reading = read(topic).until(10)
@@ -209,11 +221,16 @@ def test_sasl_takes_its_secret_from_the_environment_or_a_file(kafka, read, topic
     assert kafka.password not in caplog.text
 
 
+# Whichever client reads, it is the directory that connects first and explains a failure.
+either_client = pytest.mark.parametrize("read", ["auto"], indirect=True)
+
+
+@either_client
 def test_wrong_credentials_are_named_as_such_without_the_secret(kafka, read, topic, monkeypatch):
     monkeypatch.setenv("BROKER_PASSWORD", "not-the-password")
+    monkeypatch.setattr(connection, "TIMEOUT_MS", 1500)
     for reading in [read(topic, **secured(kafka, m, {"env": "BROKER_PASSWORD"})) for m in ("PLAIN", "SCRAM-SHA-256")]:
-        wait_until(lambda: reading.poll().blocked != "Connecting to Kafka.")  # noqa: B023
-        assert "refused the credentials of user scorewatch" in reading.blocked
+        wait_until(lambda: "refused the credentials of user scorewatch" in reading.poll().blocked)  # noqa: B023
         assert "not-the-password" not in reading.blocked
 
 
@@ -225,6 +242,7 @@ def test_a_failed_connection_leaves_no_thread_behind(monkeypatch):
     wait_until(lambda: set(threading.enumerate()) <= before, what="the client's thread to end")
 
 
+@either_client
 def test_an_untrusted_broker_is_refused(kafka, read, topic, monkeypatch):
     monkeypatch.setattr(connection, "TIMEOUT_MS", 1500)
     reading = read(topic, bootstrap_servers=kafka.tls_address, tls=True)

@@ -13,7 +13,7 @@ from agent.time import DAY
 from agent.windows.panes import WHOLE
 from tests.driving import values
 from tests.faults.live import events
-from tests.simulation.process import Process, new_topics, send, topic_config
+from tests.simulation.process import START, Process, new_topics, send, topic_config
 from tests.simulation.run import compare
 from tests.simulation.workload import TASKS
 from tests.store.write_fixture import FIXTURE, halfway
@@ -94,6 +94,13 @@ def test_a_flipped_bit_is_refused_or_harmless(model, tmp_path):
         except UserError:
             refused += 1
     assert refused > 100
+
+
+def test_damage_to_the_time_of_a_pane_is_refused(model):
+    database, day, other = model.folder / DATABASE, START.to_bytes(8), (START - DAY).to_bytes(8)
+    database.write_bytes(database.read_bytes().replace(day, other, 1))
+    with pytest.raises(UserError, match="is damaged"):
+        model.open()
 
 
 def test_a_full_database_keeps_the_last_checkpoint(model):
