@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agent.config import MonitorConfig
+from agent.config.monitor import OUTCOME_FIELDS
 from agent.errors import UserError
 from agent.events.decoder import STREAMS
 from agent.feed.feed import Feed, FeedState
@@ -61,25 +62,31 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
     return monitor
 
 
+def example(monitor: Monitor, stream: str, reason: str) -> str:
+    """A sentence about one reject. A record that both streams read may have been kept for only one of them."""
+    alike = [reject for reject in monitor.state.rejects if reject.reason == reason]
+    alike.sort(key=lambda reject: reject.stream != stream)
+    return f" At {alike[0].place or stream}: {alike[0].detail}." if alike else ""
+
+
+def why_left_out(monitor: Monitor, stream: str) -> str:
+    """A sentence about a stream that gave no events though it has records."""
+    config, ignored = monitor.config, monitor.state.events["ignored"]
+    causes = ["`where`"] * bool(getattr(config, stream).where) + ["`start`"] * (config.start is not None)
+    if stream == "outcomes" and config.side_by_side:
+        field = OUTCOME_FIELDS[config.task][0]
+        causes.append(f"having no `{field}`. If it goes by another name, map it under `fields`")
+    return f" {ignored:,} records were left out, for {' or '.join(causes)}." if ignored and causes else ""
+
+
 def _problem(monitor: Monitor) -> str | None:
-    state, config = monitor.state, monitor.config
-    events = state.events
+    config, events = monitor.config, monitor.state.events
     for stream in STREAMS:
-        reasons = state.rejected.get(stream, {})
+        reasons = monitor.state.rejected.get(stream, {})
         if (rejected := sum(reasons.values())) > events[stream] and (rejected >= _FEW or not events[stream]):
             reason = max(reasons, key=reasons.__getitem__)
-            examples = [
-                f" At {r.place}: {r.detail}." for r in state.rejects if (r.stream, r.reason) == (stream, reason)
-            ]
-            return (
-                f"{rejected:,} of {rejected + events[stream]:,} {stream} were rejected, "
-                f"mostly as {reason}.{''.join(examples[:1])}"
-            )
+            share = f"{rejected:,} of {rejected + events[stream]:,} {stream}"
+            return f"{share} were rejected, mostly as {reason}.{example(monitor, stream, reason)}"
         if not events[stream] and (stream == "predictions" or config.default_label is None):
-            ignored = (
-                f" {events['ignored']:,} records were left out by `where`, `start` or an empty label."
-                if events["ignored"]
-                else ""
-            )
-            return f"there are no {stream} in {getattr(config, stream).place}.{ignored}"
+            return f"there are no {stream} in {getattr(config, stream).place}.{why_left_out(monitor, stream)}"
     return None

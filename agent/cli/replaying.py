@@ -19,6 +19,6 @@ def replay_with_progress(name: str, config: MonitorConfig, folder: Path) -> Moni
             task = bar.add_task(f"Replaying {name}")
             return replay(name, config, folder, lambda done, total: bar.update(task, completed=done, total=total))
     except NothingJoined as error:
-        from agent.onboarding.diagnosis import why_nothing_joins
+        from agent.onboarding.mismatch import why_nothing_joins
 
         raise NothingJoined(f"{error} {why_nothing_joins(config)}") from None

@@ -102,9 +102,7 @@ class Decoder:
         times = self.times(typed.values["ts"])
         typed.reject("ts", times < 0, self._time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
-        if self._stream == "predictions" and not (
-            self._config.side_by_side and "ts" not in self._config.predictions.fields
-        ):
+        if self._stream == "predictions" and not self._may_lack_times(typed, chunk):
             typed.require("ts")
         elif (gaps := typed.absent("ts")).any():
             if chunk.envelopes:
@@ -116,6 +114,11 @@ class Decoder:
                 fallback = np.array(NEVER)
             times = np.where(gaps, fallback, times)
         return times
+
+    def _may_lack_times(self, typed: Typed, chunk: Chunk) -> bool:
+        """An evaluation table may have no column of times. Where it has one, a row without is its total or a note."""
+        has_column = chunk.format == "csv" and getattr(typed.values["ts"], "type", None) == pa.string()
+        return self._config.side_by_side and "ts" not in self._config.predictions.fields and not has_column
 
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:
         version = typed.text("version")

@@ -43,7 +43,7 @@ class Typed:
         paths = " or ".join(f"`{self._sources[field].path or field}`" for field in fields)
         detail = f"the record has no {paths}. If it goes by another name, map `{fields[0]}` under `fields`"
         if fields == ("ts",):
-            detail += ", or use Kafka's time with `ts: $timestamp`"
+            detail += "; `$timestamp` is the time of a Kafka record"
         self.faults.add(
             missing if fields == ("id",) else missing & ~self.withdrawn, f"missing_{fields[0]}", lambda _: detail
         )

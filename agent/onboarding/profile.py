@@ -29,7 +29,9 @@ class Column:
         self.path, self.values, self._decimal_comma, self._time_format = path, values, decimal_comma, time_format
         self.present = [value for value in values if value is not None and value != ""]
         first = self.present[0] if self.present else None
-        self.example = (unwrap(first) or first) if isinstance(first, str) and first.startswith(("[", "{")) else first
+        self.example: Any = (
+            (unwrap(first) or first) if isinstance(first, str) and first.startswith(("[", "{")) else first
+        )
         self.scalar = not isinstance(self.example, dict | list)
         self.name = heading(path.rpartition(".")[2])
         self._words = set(re.split(r"[^a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).lower()))

@@ -1,13 +1,16 @@
 """The first records of a stream, before anything is made of them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import cache
+from itertools import repeat
 from typing import Any
 
 from agent.config import StreamConfig
 from agent.errors import Unavailable, UserError
 from agent.events.mapping import reader_for
+from agent.events.values import text_of
 from agent.runner.sources import Sources
 from agent.sources.files import Files
 from agent.sources.source import Chunk, Source
@@ -15,12 +18,12 @@ from agent.sources.source import Chunk, Source
 PATIENCE_SECONDS = 12
 
 
-def open_stream(sources: Sources, stream: StreamConfig, start: int | None = None) -> Source:
+def open_stream(sources: Sources | None, stream: StreamConfig, start: int | None = None) -> Source:
     """Files are taken to be complete, so that one that cannot be read is an error."""
-    return sources.open(stream, {}, start) if stream.topic else Files(stream, {}, follow=False)
+    return sources.open(stream, {}, start) if sources and stream.topic else Files(stream, {}, follow=False)
 
 
-def chunks(sources: Sources, stream: StreamConfig) -> Iterator[Chunk]:
+def chunks(sources: Sources | None, stream: StreamConfig) -> Iterator[Chunk]:
     deadline, trouble = time.monotonic() + PATIENCE_SECONDS, None
     with closing(open_stream(sources, stream)) as source:
         while time.monotonic() < deadline:
@@ -40,19 +43,31 @@ def chunks(sources: Sources, stream: StreamConfig) -> Iterator[Chunk]:
         raise UserError(trouble)
 
 
+def _beside(chunk: Chunk) -> Iterable[dict[str, Any]]:
+    """What Kafka holds besides each value, under the paths that a config has for it."""
+    if not chunk.envelopes:
+        return repeat({})
+    return (
+        {"$key": text_of(each.key), "$timestamp": at}
+        | {f"$headers.{name.lower()}": text_of(value) for name, value in each.headers}
+        for each, at in zip(chunk.envelopes(), chunk.timestamps(), strict=True)
+    )
+
+
 def documents(sources: Sources, stream: StreamConfig, most: int) -> tuple[list[dict[str, Any]], bool]:
     """Also says whether numbers are written with a decimal comma."""
     found: list[dict[str, Any]] = []
     decimal_comma, fault = False, ""
+    reader = cache(lambda kind: reader_for(kind, None, (), stream, sources.registry))
     for chunk in chunks(sources, stream):
         try:
-            records = reader_for(chunk.format, None, (), stream, sources.registry).read(chunk)
+            records = reader(chunk.format).read(chunk)
         except Unavailable as cause:
             raise UserError(str(cause)) from None
         faulty = {each.record for each in records.faults}
-        found += [
-            document for index, document in enumerate(records.documents or ()) if document and index not in faulty
-        ]
+        for index, (document, beside) in enumerate(zip(records.documents or (), _beside(chunk), strict=False)):
+            if document and index not in faulty:
+                found.append(document | beside)
         fault = fault or next((f" At {chunk.place(f.record)}: {f.detail}." for f in records.faults if f.detail), "")
         decimal_comma |= records.decimal_comma
         if len(found) >= most:

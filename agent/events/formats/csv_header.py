@@ -55,16 +55,12 @@ def find_header(head: bytes, wanted: frozenset[str], must_match: bool) -> Header
 
 
 def _by_shape(table: dict[str, list[list[str]]]) -> tuple[int, str]:
-    def width(delimiter: str) -> int:
-        """Of most rows."""
-        return max(Counter(len(row) for row in table[delimiter] if any(row)).most_common(1), default=(0, 0))[0]
-
-    def is_header(row: list[str], delimiter: str) -> bool:
-        # An index column may have no name, while a title fills one cell or two.
-        return len(row) == width(delimiter) and sum(map(bool, row)) > len(row) / 2
-
-    found = [(n, d) for d, rows in table.items() for n, row in enumerate(rows) if width(d) > 1 and is_header(row, d)]
-    return min(found, key=lambda place: (place[0], -width(place[1])), default=(0, ","))
+    """The delimiter that gives most rows one width, and the first row that fills it. A title fills a cell or two."""
+    shapes = Counter((delimiter, len(row)) for delimiter, rows in table.items() for row in rows if len(row) > 1)
+    # Commas lose a tie, as they also occur in numbers and in sentences.
+    delimiter, width = max(shapes, key=lambda shape: (shapes[shape], shape[0] != ","), default=(",", 1))
+    filled = (n for n, row in enumerate(table[delimiter]) if len(row) == width and sum(map(bool, row)) > width / 2)
+    return next(filled, 0), delimiter
 
 
 def _has_decimal_comma(lines: list[str], delimiter: str) -> bool:

@@ -1,0 +1,80 @@
+import json
+
+import pytest
+import typer
+
+from agent.cli.check import check
+from agent.time import SECOND, wall_clock
+from tests.driving import Agent, scorewatch, write_lines
+from tests.servers import wait_until
+
+DAY, START = 86_400, 1772445600
+PREDICTIONS = [{"id": n, "ts": START + 600 * n, "score": 0.2 + 0.6 * (n % 2)} for n in range(500)]
+OUTCOMES = [{"id": n, "ts": START + 600 * n + 7200, "label": n % 2} for n in range(500)]
+
+
+def changed(events, field, change):
+    return [event | {field: change(event[field])} for event in events]
+
+
+def configured(folder, predictions=PREDICTIONS, outcomes=OUTCOMES, **settings):
+    streams = {"predictions": predictions, "outcomes": outcomes}
+    streams = {name: {"files": str(write_lines(folder / f"{name}.jsonl", events))} for name, events in streams.items()}
+    config = {"monitors": {"model": {"task": "binary", "horizon": "1d"} | streams | settings}}
+    (folder / "c.yaml").write_text(json.dumps(config))
+    return config
+
+
+def checked(folder, capsys, **settings):
+    configured(folder, **settings)
+    with pytest.raises(typer.Exit) as done:
+        check(folder / "c.yaml", sample=True)
+    return done.value.exit_code, capsys.readouterr().out
+
+
+def test_healthy_events_get_an_estimate_of_disk_use(tmp_path, capsys):
+    code, text = checked(tmp_path, capsys)
+    assert code == 0 and "500 of 500 outcomes match a prediction." in text
+    assert "predictions a day, expect" in text and "settles as soon as the backlog is read" in text
+
+
+def test_fresh_events_get_the_time_until_a_window_settles(tmp_path, capsys):
+    fresh = changed(PREDICTIONS, "ts", lambda _: wall_clock() // SECOND)
+    assert "settles in 8 days at the latest" in checked(tmp_path, capsys, predictions=fresh, horizon="7d")[1]
+
+
+PREFIXED = changed(OUTCOMES, "id", lambda n: f"tx-{n + 123}")
+TROUBLE = {
+    "0 of 500 outcomes match a prediction: ids look like `tx-123` in the outcomes and `0`": {"outcomes": PREFIXED},
+    "outcomes are about 2 hours from their predictions, and `horizon` is 1h": {"horizon": "1h"},
+    "`score` is 20.0: a probability lies between 0 and 1": {
+        "predictions": changed(PREDICTIONS, "score", lambda p: 100 * p)
+    },
+    "`label` is 'ok': expected 0 or 1": {"outcomes": changed(OUTCOMES, "label", ["ok", "bad"].__getitem__)},
+    "the positive class may be swapped": {"positive_label": 0},
+    "labels seem to be retained for less time than predictions": {"outcomes": OUTCOMES[400:]},
+    "If only positives are reported, set `default_label: 0`": {"outcomes": OUTCOMES[1::2]},
+    "No prediction has the segment field `regoin`": {"segments": "regoin"},
+    "set `distinct_by`": {"predictions": changed(PREDICTIONS, "id", lambda n: n // 2)},
+}
+
+
+@pytest.mark.parametrize("message", TROUBLE)
+def test_trouble_is_explained(tmp_path, capsys, message):
+    code, text = checked(tmp_path, capsys, **TROUBLE[message])
+    assert code == 1 and any(message in line and "PROBLEM" in line for line in text.splitlines()), text
+
+
+def test_replay_in_which_nothing_joins_fails_with_the_reason(tmp_path):
+    configured(tmp_path, outcomes=PREFIXED)
+    done = scorewatch("replay", "-c", tmp_path / "c.yaml")
+    assert done.returncode == 2 and "ids look like `tx-123`" in done.stderr
+
+
+def test_rejects_are_listed_by_the_command_and_on_no_page(tmp_path):
+    config = configured(tmp_path, predictions=[*PREDICTIONS[:2], {"id": 9, "ts": START, "score": "private"}])
+    with Agent(tmp_path, config) as agent:
+        wait_until(lambda: agent.summary()["events"]["rejected"], 30, "the reject")
+        listed = scorewatch("rejects", "-c", agent.config_file).stdout
+        assert "predictions.jsonl line 3: bad_score: `score` is 'private'" in listed
+        assert not any("private" in agent.get(page).text for page in ("/", "/metrics", "/api/v1/status"))
