@@ -17,22 +17,21 @@ def check(
 
     from agent.config import load
     from agent.events.decoder import check_monitor
+    from agent.onboarding.diagnosis import diagnose
     from agent.outputs.prometheus import expected_series
     from agent.outputs.terminal import plain
     from agent.runner.sources import Sources
 
     config, problems = load(config_file), 0
-    with closing(Sources(config)) as sources:
-        for name, monitor in chosen(config, only).items():
-            check_monitor(monitor, None)
-            series = expected_series(monitor, _VERSIONS, _VALUES * len(monitor.segments))
-            given = f"{_VERSIONS} versions" + f" and {_VALUES} values a segment" * bool(monitor.segments)
-            print(f"{name}: a valid {monitor.task} monitor. Expect up to {series:,} series with {given}.")
-            if monitor.horizon is None:
-                print("  It has no `horizon`, so it can be replayed but not run.")
-            if sample:
-                from agent.onboarding.diagnosis import diagnose
-
+    for name, monitor in chosen(config, only).items():
+        check_monitor(monitor, None)
+        series = expected_series(monitor, _VERSIONS, _VALUES * len(monitor.segments))
+        given = f"{_VERSIONS} versions" + f" and {_VALUES} values a segment" * bool(monitor.segments)
+        print(f"{name}: a valid {monitor.task} monitor. Expect up to {series:,} series with {given}.")
+        if monitor.horizon is None:
+            print("  It has no `horizon`, so it can be replayed but not run.")
+        if sample:  # only this needs the secrets, so a pipeline without them can still validate
+            with closing(Sources(config)) as sources:
                 for note in diagnose(monitor, sources):
                     print(f"  {'PROBLEM: ' * note.problem}{plain(note.text)}")
                     problems += note.problem

@@ -17,15 +17,17 @@ from agent.columns import Array, Coded
 from agent.config.labels import WHOLE_NUMBER
 
 Values = Any
-_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string(), type(None): pa.null()}
+_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, UnicodeError)
 _LARGEST_WHOLE_FLOAT = 2**53
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 def pack(values: list[Any]) -> Values:
+    if not values or (values[0] is None and values.count(None) == len(values)):
+        return pa.nulls(len(values))
     # Arrow refuses anything else among strings, but would read true as a number, so other kinds are checked here.
-    kinds = {str} if values and type(values[0]) is str else (set(map(type, values)) - {type(None)} or {type(None)})
+    kinds = {str} if type(values[0]) is str else set(map(type, values)) - {type(None)}
     try:
         if kinds == {int, float}:
             floats = pa.array(values, pa.float64())

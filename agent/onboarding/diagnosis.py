@@ -13,15 +13,15 @@ from agent.errors import UserError
 from agent.events.decoder import MISSING, STREAMS
 from agent.feed.feed import Feed, FeedState
 from agent.monitor import Monitor
-from agent.onboarding.mismatch import why_nothing_joins
-from agent.onboarding.sample import PATIENCE_SECONDS, open_stream
+from agent.onboarding.mismatch import ALIKE, why_nothing_joins
+from agent.onboarding.sample import PATIENCE_SECONDS, Start, open_stream
 from agent.outputs.summary import ALL_TIME
 from agent.replay import example, why_left_out
 from agent.runner.sources import Sources
 from agent.time import DAY, FOREVER, SECOND, date_text, duration_words, wall_clock
 from agent.windows.panes import WHOLE
 
-_EVENTS = 300_000
+_RECORDS = 150_000  # of each stream
 _PANE_BYTES = 60_000  # a full histogram, compressed; a segment's is a quarter of that
 
 
@@ -33,37 +33,34 @@ class Note(NamedTuple):
 def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
     with TemporaryDirectory(prefix="scorewatch-") as folder:
         monitor = Monitor(config, Path(folder), live=False)
-        _read(monitor, sources)
+        cut = _read(monitor, sources)
         monitor.ledger.save()
         ledger_bytes = sum(
             (Path(folder) / file).stat().st_size
             for file in monitor.state.ledger.predictions + monitor.state.ledger.outcomes
         )
-        findings = [*_events(monitor), *_matches(monitor, sources), *_quality(monitor)]
+        findings = [*_events(monitor), *_matches(monitor, sources, cut), *_quality(monitor)]
         return [*findings, *_disk(monitor, ledger_bytes), *_settling(monitor)]
 
 
-def _read(monitor: Monitor, sources: Sources) -> None:
+def _read(monitor: Monitor, sources: Sources) -> bool:
+    """Says whether the streams hold more than was read."""
     config, now, deadline = monitor.config, wall_clock(), time.monotonic() + PATIENCE_SECONDS
-    classes = monitor.state.history.classes
-    feed = Feed(
-        config,
-        FeedState(),
-        classes,
-        lambda s, _, start: open_stream(sources, getattr(config, s), start),
-        now,
-        sources.registry,
-        False,
-    )
+    starts: list[Start] = []
+
+    def open_start(stream: str, _: object, start: int | None) -> Start:
+        starts.append(Start(open_stream(sources, getattr(config, stream), start), _RECORDS))
+        return starts[-1]
+
+    feed = Feed(config, FeedState(), monitor.state.history.classes, open_start, now, sources.registry, live=False)
     with closing(feed):
         while len(feed.drained) < len(STREAMS) and time.monotonic() < deadline:
             time.sleep(0 if feed.read(now) or feed.rows > feed.batch_rows else 0.002)
             monitor.record(feed.batch(now), None)
-            if sum(monitor.state.events[name] for name in (*STREAMS, "rejected")) > _EVENTS:
-                break
         for stream in feed.streams.values():
             for trouble in filter(None, [stream.blocked, *stream.problems]):
                 raise UserError(trouble)
+        return len(feed.drained) < len(STREAMS) or any(start.cut for start in starts)
 
 
 def _events(monitor: Monitor) -> Iterator[Note]:
@@ -89,14 +86,16 @@ def _events(monitor: Monitor) -> Iterator[Note]:
             yield Note(True, f"{text} Use bands, or raise `max_segment_values`.")
 
 
-def _matches(monitor: Monitor, sources: Sources) -> Iterator[Note]:
+def _matches(monitor: Monitor, sources: Sources, cut: bool) -> Iterator[Note]:
     events, rhythms = monitor.state.events, monitor.state.watcher.pipeline.rhythms
     if events["outcomes"] and events["predictions"]:
         text = f"{events['outcomes'] - events['unmatched']:,} of {events['outcomes']:,} outcomes match a prediction"
         if events["joined"]:
             yield Note(False, f"{text}.")
         else:
-            yield Note(True, f"{text}: {why_nothing_joins(monitor.config, sources)}")
+            cause = why_nothing_joins(monitor.config, sources)
+            # The first labels of a busy model may all belong to predictions outside the sample.
+            yield Note(not (cut and cause.startswith(ALIKE)), f"{text}: {cause}")
     first, heard = (rhythms[stream].first for stream in STREAMS)
     if first + max(monitor.config.horizon or DAY, DAY) < heard < FOREVER:
         yield Note(

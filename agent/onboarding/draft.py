@@ -59,7 +59,7 @@ def _monitor(proposal: Proposal, streams: dict[str, dict[str, Any]], folder: Pat
 
 
 def _stream(roles: Roles, given: dict[str, Any], folder: Path) -> Iterator[str]:
-    keys = given | {"time_format": roles.time_format}
+    keys: dict[str, Any] = given | {"time_format": roles.time_format}
     if "files" in keys:
         paths = [
             path if os.path.isabs(path) else os.path.relpath(os.path.expanduser(path), folder) for path in keys["files"]

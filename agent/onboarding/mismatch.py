@@ -11,6 +11,7 @@ from agent.runner.sources import Sources
 from agent.time import NEVER, duration_text, duration_words
 
 _IDS = 50_000
+ALIKE = "ids look alike"
 
 
 def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> str:
@@ -24,7 +25,7 @@ def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> 
         return "the predictions that they belong to were rejected, or the outcomes withdrawn."
     here, there = (next(iter(ids))[:80] for ids in (heard, served))
     if _shape(here) == _shape(there):
-        return f"ids look alike (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
+        return f"{ALIKE} (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
     found = f"ids look like `{here}` in the outcomes and `{there}` in the predictions"
     return f"{found}. Map `id` under `fields` so that they agree."
 

@@ -1,7 +1,7 @@
 """The first records of a stream, before anything is made of them."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import repeat
@@ -13,7 +13,7 @@ from agent.events.mapping import reader_for
 from agent.events.values import text_of
 from agent.runner.sources import Sources
 from agent.sources.files import Files
-from agent.sources.source import Chunk, Source
+from agent.sources.source import Chunk, Poll, Source
 
 PATIENCE_SECONDS = 12
 
@@ -21,6 +21,28 @@ PATIENCE_SECONDS = 12
 def open_stream(sources: Sources | None, stream: StreamConfig, start: int | None = None) -> Source:
     """Files are taken to be complete, so that one that cannot be read is an error."""
     return sources.open(stream, {}, start) if sources and stream.topic else Files(stream, {}, follow=False)
+
+
+class Start:
+    """About the first `most` records of a source. A busy stream would otherwise leave no room for late labels."""
+
+    def __init__(self, source: Source, most: int) -> None:
+        self._source, self._left, self._partitions = source, most, list[str]()
+
+    @property
+    def cut(self) -> bool:
+        return self._left <= 0
+
+    def poll(self, paused: Collection[str]) -> Poll:
+        if self.cut:
+            return Poll(lag=dict.fromkeys(self._partitions, 0))
+        poll = self._source.poll(paused)
+        self._partitions = list(poll.lag)
+        self._left -= sum(c.data.count(b"\n") if isinstance(c.data, bytes) else len(c.data) for c in poll.chunks)
+        return poll
+
+    def close(self) -> None:
+        self._source.close()
 
 
 def chunks(sources: Sources | None, stream: StreamConfig) -> Iterator[Chunk]:

@@ -19,8 +19,8 @@ _CHECKED_BYTES = 8 << 20
 _TAIL_BYTES = 256
 
 
-def _line_ends(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+def _line_ends(data: bytes, end: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == 10))
 
 
 class TextReader(FileReader):
@@ -106,11 +106,11 @@ class TextReader(FileReader):
         end = (data.find(b"\n") + 1 or len(data)) if inside else self._records_end(data, ended)
         too_long = not end and not ended and size == _CHUNK_BYTES
         end = len(data) if too_long else end
-        lines = _line_ends(data[:end])
+        lines = _line_ends(data, end)
         if lines > _CHUNK_LINES:
             most = int((np.frombuffer(data, np.uint8) == 10).nonzero()[0][_CHUNK_LINES - 1]) + 1
             end, ended = self._records_end(data[:most], False), False
-            lines = _line_ends(data[:end])
+            lines = _line_ends(data, end)
         data, self._ahead = data[:end], data[end:]
         if data:
             self._advance(data, lines, too_long or (inside and not lines))

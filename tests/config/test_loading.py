@@ -118,6 +118,13 @@ def test_shipped_config_passes_check_and_can_run(path):
     assert done.value.exit_code == 0
 
 
+def test_check_needs_no_secret(tmp_path):
+    loaded(tmp_path, VALID + "schema_registry: {url: http://localhost:8081, username: a, password: {env: NOT_SET}}")
+    with pytest.raises(typer.Exit) as done:
+        check(tmp_path / "c.yaml")
+    assert done.value.exit_code == 0
+
+
 def test_every_key_is_documented():
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "config.md").read_text()))
     assert {key for keys in keys_by_section().values() for key in keys} - documented == set()

@@ -83,7 +83,7 @@ REFUSED = {
     "headless.csv": (BODY, "no header names"),
     "percent.csv": (CLEAN.replace(",0.", ",9"), "between 0 and 1"),
     "renamed.csv": (CLEAN.replace("label", "truth"), "no `label`"),
-    "array.json": (json.dumps(ROWS * 20, indent=1), "one object on each line|one JSON object"),
+    "array.json": (json.dumps(ROWS * 20, indent=1), "one object on each line"),
     "cut.jsonl.gz": (gzip.compress(JSON.encode())[:-12], "cut short"),
     "cut.parquet": (parquet(ROWS)[:-12], "cut short"),
     "book.xlsx": (b"PK", "Save it as CSV"),

@@ -43,6 +43,13 @@ def test_fresh_events_get_the_time_until_a_window_settles(tmp_path, capsys):
     assert "settles in 8 days at the latest" in checked(tmp_path, capsys, predictions=fresh, horizon="7d")[1]
 
 
+def test_late_labels_of_a_busy_model_are_sampled_too(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("agent.onboarding.diagnosis._RECORDS", 100)
+    busy = [{"id": n, "ts": START + n, "score": 0.2 + 0.6 * (n % 2)} for n in range(5000)]
+    code, text = checked(tmp_path, capsys, predictions=busy, outcomes=OUTCOMES[:10])
+    assert code == 0 and "10 of 10 outcomes match" in text and "Read 5,000" not in text
+
+
 PREFIXED = changed(OUTCOMES, "id", lambda n: f"tx-{n + 123}")
 TROUBLE = {
     "0 of 500 outcomes match a prediction: ids look like `tx-123` in the outcomes and `0`": {"outcomes": PREFIXED},

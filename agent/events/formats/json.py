@@ -110,7 +110,9 @@ def _braced(octets: Array, ends: Array) -> Array:
 def _explain(line: bytes, error: Exception) -> str:
     if line.startswith(b"\0"):
         return "this is not JSON, and looks like Avro or Protobuf. Set `format`"
-    if re.fullmatch(rb"\s*+(\[\s*(\{.*)?|\{\s*|\{.*\},\s*|\},?\s*|\]\s*)", line, re.DOTALL):
+    if re.match(rb'\s++"', line) or re.fullmatch(
+        rb"\s*+(\[\s*(\{.*)?|\{\s*|\{.*\},\s*|\},?\s*|\]\s*)", line, re.DOTALL
+    ):
         return "this looks like a JSON array or indented JSON. Write one object on each line, as `jq -c '.[]'` does"
     cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)
     found = shown(line[:100].decode(errors="replace"))
