@@ -49,6 +49,12 @@ SCENARIOS = {
 }
 
 
+def _slide(days):
+    """The fall at which PR-AUC has gone this many days down a straight six-week line. It is not quite linear in it."""
+    share = min(max(days, 0) / 42, 1)
+    return share * (1 + 0.145 * (1 - share))
+
+
 def _tell_day(story, scenario, day, fall):
     random, options, labels = story.random, {}, {}
     if scenario.kind == "bursty":
@@ -86,7 +92,7 @@ def run(scenario, seed):
             story,
             scenario,
             day,
-            {"": 0.0, "sudden": since >= 0, "slide": min(max(since + 0.5, 0) / 42, 1)}[scenario.fall],
+            {"": 0.0, "sudden": since >= 0, "slide": _slide(since + 0.5)}[scenario.fall],
         )
         daily.append(_lead(story, 1))
         weekly.append(_lead(story, 7))

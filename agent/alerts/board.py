@@ -3,15 +3,15 @@
 from statistics import median
 
 from agent.alerts.quality import FallRule, OwnRule
-from agent.alerts.rule import Finding, Rule, State, Window
+from agent.alerts.rule import UNKNOWN, Finding, Rule, State, Window
 from agent.config.rules import View
 from agent.time import NEVER
 from agent.windows.history import History, Period
 from agent.windows.panes import WHOLE, Scope
 from agent.windows.reference import Reference
 
-# In standard errors. A recovery is looked for at every step of a long incident, so it must be the surer.
-_CLEARLY, _RECOVERED = 3.5, 4.5
+# In standard errors. It is high because these comparisons are made at every step of a long incident.
+_CLEARLY = 4.5
 
 
 class Board:
@@ -62,25 +62,28 @@ class Board:
         found: dict[Rule, dict[Scope, Finding]] = {rule: {} for rule in rules}
         for scope, candidates in scopes.items():
             peers = len(parts) if segment else 1 if scope.version is None else len(serving)
-            window = None
+            windows: dict[tuple[int, bool], Window] = {}
             for rule in candidates:
                 if rule.covers(scope):
-                    window = window or self._window(scope, length, period, peers)
-                    fresh = self._fresh_from.get((rule.name, scope), NEVER)
-                    recent = (
-                        self._window(scope, length, Period(fresh, period.end), peers)
-                        if fresh > period.start
-                        else window
-                    )
-                    found[rule][scope] = rule.judge(recent)
+                    start = max(period.start, self._fresh_from.get((rule.name, scope), NEVER))
+                    # Nearly always all is well, and a rough reading shows that at a fraction of the cost.
+                    for rough in (True, False) if rule.family and not segment else (False,):
+                        if (start, rough) not in windows:
+                            windows[start, rough] = self._window(scope, length, Period(start, period.end), peers, rough)
+                        found[rule][scope] = rule.judge(windows[start, rough])
+                        if found[rule][scope].state <= State.GOOD:
+                            break
         for rule, findings in found.items():
+            whole = self._findings[rule.name].get((length, False), {}).get(WHOLE, UNKNOWN)
             self._findings[rule.name][length, segment] = (
-                _standing_out(findings) if segment and rule.family else findings
+                _standing_out(findings, whole) if segment and rule.family else findings
             )
         return set(rules)
 
-    def _window(self, scope: Scope, length: int, period: Period, peers: int) -> Window:
+    def _window(self, scope: Scope, length: int, period: Period, peers: int, rough: bool) -> Window:
         reading = self._history.read(scope, period, True, self.without)
+        if rough:
+            reading = type(reading)(reading.settings, reading.accumulator.rough(), reading.span)
         return Window(scope, length, period, reading, self.reference, peers)
 
     def findings(self, rule: Rule) -> dict[Scope, Finding]:
@@ -104,19 +107,19 @@ class Board:
             if recent.change and recent.period and recent.change.shift < recent.change.material:
                 for longer in found[index + 1 :]:
                     gain = longer.change.shift - recent.change.shift if longer.change else 0.0
-                    if longer.state > State.GOOD and gain > _RECOVERED * recent.change.error:
+                    if longer.state > State.GOOD and gain > _CLEARLY * recent.change.error:
                         return recent.period.start
         return None
 
 
-def _standing_out(findings: dict[Scope, Finding]) -> dict[Scope, Finding]:
+def _standing_out(findings: dict[Scope, Finding], whole: Finding) -> dict[Scope, Finding]:
     """A segment that has only fallen along with the others is part of a model-wide fall, and starts nothing."""
     for scope, finding in findings.items():
         if finding.state == State.BAD and finding.change:
             others = [
                 f.change.shift for s, f in findings.items() if f.change and s != scope and s.segment == scope.segment
             ]
-            excess = finding.change.shift - median(others or [0.0])
+            excess = finding.change.shift - median(others or [whole.change.shift if whole.change else 0.0])
             if excess < max(_CLEARLY * finding.change.error, finding.change.material):
                 findings[scope] = finding._replace(state=State.DOUBTFUL)
     return findings

@@ -56,11 +56,11 @@ def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
     ]
     explicit = config.default_label is None
     falls: dict[str, dict[str, Any]] = {
-        "QualityFell": {"metrics": lead, "parts": True, "like_for_like": True, "while_learning": True},
+        "QualityFell": {"metrics": lead, "parts": True, "like_for_like": True, "while_learning": "on a collapse"},
         "MetricWorsened": {"metrics": lead + others, "either": lead},
         "CalibrationDrifted": {"metrics": calibration},
         "PrevalenceShifted": {"metrics": named("prevalence")},
-        "LabelCoverageFell": {"metrics": named("label_coverage") if explicit else [], "while_learning": True},
+        "LabelCoverageFell": {"metrics": named("label_coverage") if explicit else [], "while_learning": "as usual"},
     }
     chances = {"WorseThanChance": named("roc_auc", "mcc"), "R2BelowZero": named("r2")}
     rules: dict[str, Rule] = {}

@@ -12,7 +12,7 @@ from agent.metrics.reading import Reading
 from agent.time import DAY
 from agent.windows.reference import Level, Levels
 
-_NEAR_BEST = 0.9
+_NEAR_BEST, _LEAST_ERROR = 0.9, 0.01
 
 
 class Change(NamedTuple):
@@ -57,8 +57,9 @@ def _material(metric: Metric, levels: Levels, reference: float, margin: float, l
         skill = (metric.chance - reference) / reference if metric.better == "lower" and metric.chance else 1.0
         return math.log1p(margin * (skill if 0 < skill < 1 else 1.0))
     if metric.better == "higher":
-        if metric.range[1] == 1 and reference >= _NEAR_BEST:
-            return margin * (1 - reference)
+        # Not so label coverage, which always lacks a few late labels when a window has only just settled.
+        if metric.range[1] == 1 and reference >= _NEAR_BEST and metric.name != "label_coverage":
+            return margin * max(1 - reference, _LEAST_ERROR)
         return margin * abs(reference - (metric.chance or 0.0))
     # Calibration errors and bias are near 0 when healthy, so they are measured against the size of what is predicted.
     unit = levels.get("prevalence") or levels.get("mae") or Level(0.25)

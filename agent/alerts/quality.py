@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
 from agent.alerts import fall
 from agent.alerts.fall import Change
@@ -15,8 +16,9 @@ from agent.windows.panes import Scope
 from agent.windows.steps import step_of
 
 # False pages a year. Versions and segments have shares of their own, so that adding them never dulls the main test.
-_WHOLE_BUDGET, _VERSION_BUDGET, _SEGMENT_BUDGET = 0.06, 0.02, 0.02
+_WHOLE_BUDGET, _VERSION_BUDGET, _SEGMENT_BUDGET = 0.08, 0.01, 0.01
 _STILL_SIGNIFICANT = 2.0
+# A few days say little of what is normal, so margins are this much wider while a reference is learned.
 _LEARNING_MARGIN, _LEARNING_LOSS_MARGIN = 2.0, 5.0
 
 
@@ -39,14 +41,14 @@ class FallRule(Rule):
     parts: bool = False  # whether versions and segments are tested too
     like_for_like: bool = False  # whether the fall must hold with the traffic's own shift taken out
     either: list[Metric] = field(default_factory=list)  # metrics for which that fall alone is enough
-    while_learning: bool = False
+    while_learning: Literal["silent", "on a collapse", "as usual"] = "silent"
 
     def covers(self, scope: Scope) -> bool:
         return self.parts or scope == Scope()
 
     def judge(self, window: Window) -> Finding:
         reference = window.reference
-        if reference is None or (reference.source == "learning" and not self.while_learning):
+        if reference is None or (reference.source == "learning" and self.while_learning == "silent"):
             return UNKNOWN
         z = _threshold(self, window, len(self.metrics))
         findings = [self._judge_one(metric, window, z) for metric in self.metrics]
@@ -57,7 +59,7 @@ class FallRule(Rule):
     def _judge_one(self, metric: Metric, window: Window, z: float) -> Finding:
         assert window.reference
         levels, margin = window.reference.of(window.scope), self.margin
-        if window.reference.source == "learning":  # a few days say little of what is normal, so only a collapse counts
+        if window.reference.source == "learning" and self.while_learning == "on a collapse":
             margin *= _LEARNING_LOSS_MARGIN if metric.better == "lower" else _LEARNING_MARGIN
         change = fall.change(metric, window.reading, levels, margin)
         if change is None:

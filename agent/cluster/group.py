@@ -1,5 +1,7 @@
 """Membership of a consumer group, used only for its assignment and its commits. Shards do their own reading."""
 
+import threading
+import time
 from contextlib import ExitStack
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
@@ -8,6 +10,8 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from agent.config.root import ClusterConfig, KafkaConfig
 from agent.errors import Unavailable
 from agent.sources.kafka.connection import TIMEOUT_MS, explain, settings
+
+_JOIN_SECONDS = 30
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -40,15 +44,22 @@ class Group:
                     metrics_enabled=False,
                     session_timeout_ms=session_ms,
                     heartbeat_interval_ms=min(session_ms // 4, 1000),
-                    metadata_max_age_ms=10_000,  # how soon added partitions get an owner
                     max_partition_fetch_bytes=1,
                     partition_assignment_strategy=[StickyPartitionAssignor],
                 )
                 opened.callback(self._consumer.close, autocommit=False, timeout_ms=TIMEOUT_MS)
                 self._consumer.subscribe([topic], listener=self._listener)
+                # A leader that has not yet heard of the partitions would assign none.
+                self._consumer.topics()
+                self._partitions = len(self._consumer.partitions_for_topic(topic))
                 self._opened = opened.pop_all()
         except errors.KafkaError as error:
             raise Unavailable(explain(kafka, error)) from None
+        self._patience, self._joined_at = session_ms / 1000 + _JOIN_SECONDS, time.monotonic()
+        self._closing = threading.Event()
+        self._error: Exception | None = None
+        self._thread = threading.Thread(target=self._stay_in_group, name="kafka-group", daemon=True)
+        self._thread.start()
 
     @property
     def term(self) -> tuple[int, frozenset[int]] | None:
@@ -56,12 +67,25 @@ class Group:
         assigned = self._listener.assigned
         return None if assigned is None else (self._listener.rebalances, assigned)
 
-    def poll(self) -> None:
-        try:
-            self._consumer.pause(*self._consumer.assignment())
-            self._consumer.poll(timeout_ms=0 if self.term else 50)
-        except errors.KafkaError as error:
-            raise Unavailable(explain(self._kafka, error)) from None
+    def _stay_in_group(self) -> None:
+        """The client throws a finished join away unless a poll is waiting for it, so one always is."""
+        while not self._closing.is_set():
+            try:
+                self._consumer.pause(*self._consumer.assignment())
+                self._consumer.poll(timeout_ms=1000)
+                self._error = None
+            except Exception as error:  # whatever it is, this thread must outlive it
+                self._error = error
+                self._closing.wait(1)
+
+    def must_join_anew(self, partitions: int) -> bool:
+        """Whether partitions were added, which then need an owner, or the client is stuck in a rebalance."""
+        if self.term:
+            self._joined_at = time.monotonic()
+        stuck = time.monotonic() - self._joined_at > self._patience
+        if self._error and not self.term and not stuck:
+            raise Unavailable(explain(self._kafka, self._error))
+        return stuck or self._partitions < partitions
 
     def checkpoints(self) -> dict[int, str]:
         """The name of the manifest that each shard last committed."""
@@ -82,4 +106,6 @@ class Group:
         return True
 
     def close(self) -> None:
+        self._closing.set()
+        self._thread.join(TIMEOUT_MS / 1000)
         self._opened.close()

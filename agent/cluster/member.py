@@ -26,7 +26,7 @@ from agent.time import SECOND, wall_clock
 from agent.windows.history import History
 
 log = logging.getLogger("scorewatch")
-_GROUP_SECONDS = 0.2
+_RETRY_SECONDS = 0.2
 
 
 class Member:
@@ -39,7 +39,6 @@ class Member:
         self._term: object = None  # in which the shards were last found to be this agent's
         self._shards: dict[int, Shard] = {}
         self._reading, self._saving = reading_pace(monitors), checkpoint_pace(config)
-        self._polling = Pace(_GROUP_SECONDS, 2, 0.02 / monitors)
         self._merging = Pace(min(config.checkpoint_every / SECOND, 1), 60, 0.03 / monitors)
         self._saved_revision, self._trouble, self._troubled_from = -1, "", time.monotonic()
         self._health = Health()
@@ -48,9 +47,7 @@ class Member:
     def step(self) -> float:
         try:
             ends = self._ends()
-            if self._polling.due or self._term is None:
-                with self._polling.timed():
-                    self._follow_group()
+            self._follow_group(len(ends["predictions"]))
             self._work(ends)
             self._trouble, self._troubled_from = "", time.monotonic()
         except (Unavailable, FileNotFoundError) as cause:
@@ -59,15 +56,14 @@ class Member:
                 log.warning("%s: %s", self._name, cause)
                 self._trouble = str(cause)
                 self.snapshot = replace(self.snapshot, health=replace(self.snapshot.health, problems=(self._trouble,)))
-            return time.monotonic() + _GROUP_SECONDS
+            return time.monotonic() + _RETRY_SECONDS
         intakes = [shard.intake for shard in self._shards.values()] if self._term else []
         if any(intake.busy for intake in intakes):
             return 0.0
         hurry = any(intake.waiting and not intake.caught_up for intake in intakes)
         return min(
-            self._polling.next,
             self._reading.next if intakes else self._merging.next,
-            time.monotonic() + (0.01 if hurry else 1),
+            time.monotonic() + (0.01 if hurry else 1 if self._term else _RETRY_SECONDS),
         )
 
     def _ends(self) -> Ends:
@@ -89,13 +85,15 @@ class Member:
         found = {shard: committed.get(shard) or self._storage.newest(shard) for shard in shards}
         return {shard: name for shard, name in found.items() if name}
 
-    def _follow_group(self) -> None:
+    def _follow_group(self, partitions: int) -> None:
         config = self._config
         assert config.kafka and config.cluster
+        if self._group and self._group.must_join_anew(partitions):
+            self._group.close()
+            self._group = self._term = None
         self._group = self._group or Group(
             config.kafka, config.cluster, self._name, self._monitor.predictions.topic or ""
         )
-        self._group.poll()
         if (term := self._group.term) == self._term:
             return
         self._term = None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -16,10 +18,15 @@ _MAX_LOOSE_KEYS = 50_000
 _MAX_LOOSE_PARTS = 64
 
 
+@cache
+def _roughly(layout: Layout) -> Layout:
+    return replace(layout, limit=layout.limit // 16)
+
+
 class Accumulator:
     """Named tables of bins. Additions wait as loose parts, since merging many at once is cheaper."""
 
-    __slots__ = ("_loose", "_loose_keys", "_merged", "_sources", "layouts", "revision")
+    __slots__ = ("_loose", "_loose_keys", "_merged", "_rough", "_sources", "layouts", "revision")
 
     def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = ()) -> None:
         """With `sources` this is their merge. A table is worked out when first read, so read it before they change."""
@@ -29,6 +36,7 @@ class Accumulator:
         self._merged: dict[str, Bins] = {}
         self._loose: dict[str, list[Bins]] = {}
         self._loose_keys = 0
+        self._rough: Accumulator | None = None
 
     @staticmethod
     def of(layouts: Layouts, tables: Mapping[str, Bins]) -> Accumulator:
@@ -37,7 +45,7 @@ class Accumulator:
         return accumulator
 
     def add(self, name: str, part: Bins) -> None:
-        self.revision += 1
+        self.revision, self._rough = self.revision + 1, None
         loose = self._loose.setdefault(name, [])
         # A copy, or one slice would keep its whole batch in memory.
         loose.append(Bins(part.keys.copy(), part.values.copy(), part.shift))
@@ -50,10 +58,16 @@ class Accumulator:
             parts = [self._merged[name]] if name in self._merged else [source.table(name) for source in self._sources]
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
-            self._merged[name] = (
-                parts[0] if len(parts) == 1 and not loose else combine(parts + loose, self.layouts[name])
-            )
+            as_it_is = len(parts) == 1 and not loose and len(parts[0].keys) <= self.layouts[name].limit
+            self._merged[name] = parts[0] if as_it_is else combine(parts + loose, self.layouts[name])
         return self._merged[name]
+
+    def rough(self) -> Accumulator:
+        """The same sums with far coarser histograms, which merge quickly and are enough to see that all is well."""
+        if self._rough is None:
+            sources = [source.rough() for source in self._sources] or [Accumulator.of(self.layouts, self.tables())]
+            self._rough = Accumulator({name: _roughly(layout) for name, layout in self.layouts.items()}, sources)
+        return self._rough
 
     def tables(self) -> dict[str, Bins]:
         return {name: self.table(name) for name in self.layouts}

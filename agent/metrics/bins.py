@@ -11,6 +11,7 @@ import numpy as np
 from agent.columns import Array, run_starts
 
 _HALF_BITS = int(np.float64(0.5).view(np.int64))
+_DENSE = 3
 
 
 class Bins(NamedTuple):
@@ -35,20 +36,26 @@ def combine(parts: Sequence[Bins], layout: Layout) -> Bins:
     shift = max(part.shift for part in parts)
     keys = np.concatenate([part.keys if part.shift == shift else part.keys >> (shift - part.shift) for part in parts])
     values = np.concatenate([part.values for part in parts], axis=1)
+    if len(keys) > layout.limit and int(keys.max()) - (low := int(keys.min())) < _DENSE * len(keys):
+        # Keys that lie close together are summed without sorting, which leaves few to sort.
+        keys -= low
+        values = np.array([np.bincount(keys, row) for row in values])
+        occupied = values.any(axis=0).nonzero()[0]
+        keys, values = occupied + low, values.take(occupied, axis=1)
+        if len(keys) <= layout.limit:
+            return Bins(keys, values, shift)
     order = keys.argsort()
     keys = keys[order]
-    if len(keys) > layout.limit:
+    starts = run_starts(keys)
+    if np.count_nonzero(starts) > layout.limit:
         # Neighbours stay apart for as long as the shift leaves their highest differing bit.
-        gaps = (keys[1:] ^ keys[:-1]).view(np.uint64)
+        gaps = (keys[1:] ^ keys[:-1]).view(np.uint64).compress(starts[1:])
         gaps.partition(-layout.limit)
         extra = min(int(gaps[-layout.limit]).bit_length(), layout.max_shift - shift)
         keys >>= extra
-        shift += extra
-    starts = run_starts(keys)
-    keys = keys[starts]
-    bins = np.empty(len(order), np.intp)
-    bins[order] = starts.cumsum() - 1
-    values = np.array([np.bincount(bins, row, len(keys)) for row in values])
+        shift, starts = shift + extra, run_starts(keys)
+    starts = starts.nonzero()[0]
+    keys, values = keys[starts], np.add.reduceat(values.take(order, axis=1), starts, axis=1)
     occupied = values.any(axis=0)
     return Bins(keys, values, shift) if occupied.all() else Bins(keys[occupied], values[:, occupied], shift)
 

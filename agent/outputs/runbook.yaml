@@ -80,7 +80,7 @@ SettlingHeldUp:
     - Look for one partition whose producer is far behind.
 LabelCoverageFell:
   fires: The share of settled predictions with an outcome has surely fallen. Not used with a default label.
-  margin: 0.2, the relative fall; from 90% coverage up, the relative rise of the missing share
+  margin: 0.2, the relative fall
   steps:
     - Check whether one source of labels has stopped. Metrics on the rest may be biased.
     - If labels have only become slower, set `settle`.

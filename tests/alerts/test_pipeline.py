@@ -113,3 +113,10 @@ def test_a_healthy_model_with_seven_day_chargebacks_never_pages(tmp_path):
     assert summary_of(monitor)["alerts"] == []
     assert monitor.watcher.rule_states()["QualityFell"] == "ok"
     assert 18 * DAY < monitor.history.settle < 23 * DAY  # 98% of this delay's labels come within 20.4 days
+
+
+def test_the_few_labels_that_a_fresh_window_lacks_are_no_fall_in_coverage():
+    story = Story(windows=["2d"], reference_days=7)
+    for labelled in [1.0] * 9 + [0.98] * 3:
+        story.tell(fraud(story.random), labelled=labelled)
+    assert not story.incidents("LabelCoverageFell")

@@ -26,7 +26,7 @@ def test_a_window_that_steps_daily_crosses_its_threshold_as_often_as_budgeted(da
     years, noise = 5000, np.random.default_rng(0).normal(size=5000 * 365).cumsum()
     beyond = (noise[days:] - noise[:-days]) / days**0.5 > threshold(days * DAY, DAY, 1, 0.1)
     pages = np.count_nonzero(np.diff(beyond.nonzero()[0]) > days)
-    assert 0.04 < pages / years < 0.11
+    assert pages / years == pytest.approx(0.1, rel=0.25)
 
 
 @pytest.mark.parametrize("task", MODELS)
@@ -204,3 +204,12 @@ def test_a_click_model_pages_within_an_hour_of_a_bad_deploy():
     story.tell(fraud(story.random, 120_000, prevalence=0.03, fall=3.0), HOUR, "v2")
     (page,) = story.pages
     assert 30 * MINUTE < page.started - deployed <= HOUR
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slide_that_all_segments_share_pages_once_though_only_the_largest_can_be_judged(seed):
+    story = Story(seed, segments=["region"], windows=["2d", "7d", "28d"], reference_days=14)
+    for day in range(70):
+        sizes = Coded(story.random.choice(3, 10_000, p=[0.8, 0.1, 0.1]), list("abc"))
+        story.tell(fraud(story.random, 10_000, fall=max(day - 15, 0) / 25), region=sizes)
+    assert len(story.pages) == 1

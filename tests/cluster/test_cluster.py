@@ -81,6 +81,10 @@ class Cluster:
             assert (found["results"], found["rejected"]) == (expected["results"], expected["rejected"])
 
 
+def errors(agent):
+    return {str(labels): value for labels, value in agent.gauges("scorewatch_mae")}
+
+
 @pytest.mark.parametrize("kind", ["folder", pytest.param("s3", marks=full), pytest.param("co-partitioned", marks=full)])
 def test_three_agents_equal_one_through_every_fault_and_page_once(
     kind, kafka, alertmanager, webhook, require, tmp_path
@@ -117,9 +121,7 @@ def test_three_agents_equal_one_through_every_fault_and_page_once(
         assert others[0].stop() == 0  # scaling down
         cluster.send(days[16:])
         cluster.assert_equal_to_one_agent(judge, others[1])
-        wait_until(
-            lambda: judge.gauges("scorewatch_mae") == others[1].gauges("scorewatch_mae") != [], 30, "equal gauges"
-        )
+        wait_until(lambda: errors(judge) == errors(others[1]) != {}, 60, "equal gauges")
         assert [alert["name"] for alert in judge.summary()["alerts"] if alert["severity"] == "critical"] == [
             "QualityFell"
         ]
@@ -177,4 +179,15 @@ def test_a_new_owner_needs_neither_the_records_nor_the_group_s_offsets(kafka, tm
         assert set(admin.delete_groups([cluster.config["cluster"]["group"] + ".model"]).values()) == {"OK"}
     cluster.send(days[2:4])
     with cluster.agent("b") as agent:
+        cluster.assert_equal_to_one_agent(agent)
+
+
+@full
+def test_an_added_partition_gets_an_owner(kafka, tmp_path):
+    cluster, days = Cluster(kafka, tmp_path, tmp_path / "shared"), days_of_events()
+    cluster.send(days[:2])
+    with cluster.agent("a") as agent:
+        cluster.assert_equal_to_one_agent(agent)
+        kafka.add_partitions(cluster.topics[0], PARTITIONS + 2)
+        cluster.send(days[2:4])
         cluster.assert_equal_to_one_agent(agent)

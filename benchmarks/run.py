@@ -1,0 +1,43 @@
+"""Runs the speed benchmarks, all or those named, and prints their figures. It takes about half an hour in all."""
+
+import argparse
+import gc
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import cluster, ledger, responsiveness, throughput
+from benchmarks.jobs import JOBS
+
+
+def main():
+    parts = {
+        "files": lambda folder: throughput.files(
+            folder, size(1_000_000), arguments.job or JOBS, not arguments.no_flink
+        ),
+        "kafka": lambda folder: throughput.topics(folder, size(1_000_000), not arguments.no_flink),
+        "ledger": lambda folder: ledger.large_ledger(folder, size(100_000_000)),
+        "segments": lambda folder: responsiveness.many_segments(size(1000)),
+        "monitors": responsiveness.light_traffic,
+        "latency": responsiveness.latency,
+        "commands": responsiveness.commands,
+        "cluster": lambda folder: cluster.sharing(folder, size(4_000_000)),
+        "failover": cluster.failover,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--scale", type=float, default=1.0, help="multiply the sizes by this")
+    parser.add_argument("--job", action="append", choices=JOBS, help="for files: only this job")
+    parser.add_argument("--no-flink", action="store_true")
+    arguments = parser.parse_args()
+
+    def size(usual):
+        return round(usual * arguments.scale)
+
+    gc.set_threshold(200_000, 20, 100)  # as the command does, for the parts that run in this process
+    for name in arguments.parts or parts:
+        with TemporaryDirectory(prefix="scorewatch-bench-") as folder:
+            parts[name](Path(folder))
+
+
+if __name__ == "__main__":
+    main()

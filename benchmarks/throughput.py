@@ -1,0 +1,122 @@
+"""Events per CPU second beside the peers, from files and from Kafka. Every figure is net of start-up."""
+
+import math
+import shutil
+import sys
+from pathlib import Path
+
+from agent.config import load
+from agent.runner.runner import stored_summary
+from agent.store.store import monitor_folder
+from benchmarks import measure
+from benchmarks.jobs import JOBS, write_job
+from benchmarks.peers.environments import python_for
+from benchmarks.peers.topics import publish
+from tests.driving import values
+from tests.servers import Kafka
+
+PEERS = Path(__file__).parent / "peers"
+_TINY = 10
+_MAPPED = {
+    "predictions": {
+        "id": "txn.id",
+        "ts": "scored_at",
+        "version": "model.version",
+        "score": "output.p_fraud",
+        "region": "txn.region",
+    },
+    "outcomes": {"id": "txn.id", "ts": "resolved_at", "label": {"path": "label", "map": {"fraud": 1, "ok": 0}}},
+}
+
+
+def monitor(job, predictions, outcomes):
+    settings = {
+        "task": job if job in ("multiclass", "regression", "ranking") else "binary",
+        "horizon": "2d",
+        "segments": ["region"],
+    }
+    for stream, place in (("predictions", predictions), ("outcomes", outcomes)):
+        settings[stream] = place | ({"fields": _MAPPED[stream]} if job == "mapped" else {})
+    return settings
+
+
+def _agent(folder, settings, size, **top):
+    shutil.rmtree(folder / "agent", ignore_errors=True)
+    seconds, agent = measure.agent(folder / "agent", {"monitors": {"model": settings}, **top}, 2 * size)
+    config = load(agent.config_file)
+    summary = stored_summary(monitor_folder(config.state_dir, "model"), config.monitors["model"])
+    return seconds, values(summary) | {"joined": summary["events"]["joined"]}
+
+
+def _rates(contenders, size, repeats):
+    """Each contender takes a size and returns its CPU seconds and answers. They take turns, and the best run counts."""
+    seconds, answers = {name: [math.inf, math.inf] for name in contenders}, {}
+    for turn in range(repeats):
+        for name, run in contenders.items():
+            for index, rows in enumerate(() if turn and name == "Flink" else (_TINY, size)):
+                took, answers[name] = run(rows)
+                seconds[name][index] = min(seconds[name][index], took)
+    ours = next(iter(answers.values()))
+    for name, theirs in answers.items():
+        for key in theirs.keys() & ours.keys():
+            assert math.isclose(theirs[key], ours[key], rel_tol=1e-6), (
+                f"{name} has {key} {theirs[key]}, not {ours[key]}"
+            )
+    return {name: 2 * size / (whole - start) for name, (start, whole) in seconds.items()}
+
+
+def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=3):
+    print(f"\n| Files, {size:,} predictions | scorewatch | Peer | Its rate | Ratio |\n|---|---|---|---|---|")
+    for job in jobs:
+        paths = {rows: write_job(job, folder / str(rows), rows) for rows in (_TINY, size)}
+        contenders = {
+            "scorewatch": lambda rows: _agent(folder, monitor(job, *({"files": str(p)} for p in paths[rows])), rows),  # noqa: B023
+            "bare loop": lambda rows: measure.command(sys.executable, PEERS / "loop.py", job, folder / str(rows)),  # noqa: B023
+        }
+        for name, peer, script in [("river", "river", "river_join.py"), ("Flink", "flink", "flink_sql.py")][
+            : (job == "binary") * (1 + heavy)
+        ]:
+            contenders[name] = lambda rows, peer=peer, script=script: measure.command(
+                python_for(peer), PEERS / script, folder / str(rows)
+            )
+        rates = _rates(contenders, size, repeats)
+        ours = rates.pop("scorewatch")
+        for name, rate in rates.items():
+            print(f"| {job} | {ours:,.0f} | {name} | {rate:,.0f} | {ours / rate:.2f} |", flush=True)
+        shutil.rmtree(folder / str(size))
+
+
+def topics(folder, size, heavy=True, repeats=2):
+    with Kafka() as kafka:
+        names = {
+            rows: [kafka.create_topic(f"{stream}.{rows}", 4) for stream in ("predictions", "outcomes")]
+            for rows in (_TINY, size)
+        }
+        for rows, pair in names.items():
+            for path, topic in zip(write_job("binary", folder / str(rows), rows), pair, strict=True):
+                publish(path, kafka.address, topic)
+
+        def ours(client):
+            broker = {"bootstrap_servers": kafka.address, "client": client}
+            return lambda rows: _agent(
+                folder, monitor("binary", *({"topic": t} for t in names[rows])), rows, kafka=broker
+            )
+
+        def peer(python, script):
+            return lambda rows: measure.command(python, PEERS / script, kafka.address, *names[rows])
+
+        contenders = {"kafka-python": ours("kafka-python"), "fast": ours("confluent-kafka")}
+        contenders["kafka-python alone"] = peer(sys.executable, "read_kafka.py")
+        contenders["bare loop on confluent-kafka"] = peer(sys.executable, "loop_kafka.py")
+        contenders |= {"Flink": peer(python_for("flink"), "flink_sql.py")} if heavy else {}
+        rates = _rates(contenders, size, repeats)
+    print(f"\n| Kafka, {size:,} predictions | scorewatch | Peer | Its rate | Ratio |\n|---|---|---|---|---|")
+    for client, name in (
+        ("kafka-python", "kafka-python alone"),
+        ("fast", "bare loop on confluent-kafka"),
+        ("fast", "Flink"),
+    ):
+        if name in rates:
+            print(
+                f"| {client} | {rates[client]:,.0f} | {name} | {rates[name]:,.0f} | {rates[client] / rates[name]:.2f} |"
+            )
