@@ -7,7 +7,10 @@ from tests.servers import wait_until
 
 def test_a_pair_pages_once_through_an_alertmanager_outage_and_a_restart(kafka, alertmanager, webhook, tmp_path):
     topics = Topics(kafka, (3, 2))
-    config = topics.config(alerts=[RULE], lateness="9d") | {"alertmanagers": [alertmanager.url]}
+    # Days of predictions may be read before their outcomes, which leaves no event time for a timer to run out in.
+    config = topics.config(alerts=[RULE | {"keep_firing_for": 0}], lateness="9d") | {
+        "alertmanagers": [alertmanager.url]
+    }
     topics.send(0, 300, error=9)
     alertmanager.stop()
     with Agent(tmp_path / "a", config) as first, Agent(tmp_path / "b", config) as second:
@@ -29,6 +32,8 @@ def test_a_pair_pages_once_through_an_alertmanager_outage_and_a_restart(kafka, a
         assert [(alert["name"], alert["ended"]) for alert in first.summary()["alerts"]] == [("MaeHigh", None)]
 
         topics.send(300, 700)
-        wait_until(lambda: webhook.alerts("resolved"), 60)
+        saved(first, joined=700)
+        wait_until(lambda: "MaeHigh ended" in first.log, 60, "the agent to end the alert")
+        wait_until(lambda: webhook.alerts("resolved"), 60, "Alertmanager to notify")
     notified = [(alert["labels"]["alertname"], alert["status"]) for alert in webhook.alerts()]
     assert notified == [("MaeHigh", "firing"), ("MaeHigh", "resolved")]
