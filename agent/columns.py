@@ -13,6 +13,28 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def constant(value: Any, size: int) -> Array:
+    """A column with one value throughout, as weight often is. It takes no memory, and no time to move."""
+    return np.broadcast_to(value, size)
+
+
+def is_constant(column: Any) -> bool:
+    return isinstance(column, np.ndarray) and len(column) > 0 and not column.strides[0]
+
+
+def compacted(column: Any) -> Any:
+    alike = (
+        isinstance(column, np.ndarray) and len(column) > 1 and column[0] == column[-1] and (column == column[0]).all()
+    )
+    return constant(column[0], len(column)) if alike else column
+
+
+def taken(column: Any, rows: Array | slice) -> Any:
+    if isinstance(rows, slice) or not isinstance(column, np.ndarray):
+        return column[rows]
+    return constant(column[0], len(rows)) if is_constant(column) else column.take(rows)
+
+
 def spans(starts: Array, lengths: Array) -> Array:
     """Every index of the ranges [start, start + length), in order."""
     ends = np.cumsum(lengths)
@@ -33,14 +55,18 @@ def run_starts(*sorted_columns: Array) -> Array:
 
 def dense_codes(values: Array) -> tuple[Array, Array]:
     """The distinct integers in order, and each row's index among them."""
+    if is_constant(values):
+        return values[:1], constant(np.intp(0), len(values))
     low = values.min(initial=np.iinfo(values.dtype).max)
-    if not len(values) or int(values.max()) - int(low) > 4 * len(values) + 1024:
+    if not len(values) or (high := int(values.max())) - int(low) > 4 * len(values) + 1024:
         distinct, codes = np.unique(values, return_inverse=True)
         return distinct, codes
     offsets = (values - low).astype(np.intp, copy=False)
-    present = np.zeros(offsets.max() + 1, bool)
+    present = np.zeros(high - int(low) + 1, bool)
     present[offsets] = True
-    return np.flatnonzero(present).astype(values.dtype) + low, (np.cumsum(present) - 1)[offsets]
+    return np.flatnonzero(present).astype(values.dtype) + low, offsets if present.all() else (
+        present.cumsum() - 1
+    ).take(offsets)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +80,7 @@ class Coded:
         return len(self.codes)
 
     def __getitem__(self, rows: Array | slice) -> Coded:
-        return Coded(self.codes[rows], self.names)
+        return Coded(taken(self.codes, rows), self.names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +113,7 @@ class Ragged:
         lengths = self.offsets[1:][rows] - starts
         if isinstance(rows, slice) and len(starts):
             return Ragged.of(lengths, self.values[starts[0] : starts[-1] + lengths[-1]])
-        return Ragged.of(lengths, self.values[spans(starts, lengths)])
+        return Ragged.of(lengths, taken(self.values, spans(starts, lengths)))
 
 
 def concatenate(columns: Sequence[Any]) -> Any:
@@ -97,6 +123,8 @@ def concatenate(columns: Sequence[Any]) -> Any:
         bases = accumulate((len(column.names) for column in columns), initial=0)
         codes = np.concatenate([column.codes + base for column, base in zip(columns, bases, strict=False)])
         return Coded(codes, [name for column in columns for name in column.names])
+    if all(is_constant(column) and column[0] == columns[0][0] for column in columns):
+        return constant(columns[0][0], sum(map(len, columns)))
     return np.concatenate(columns)
 
 
@@ -108,7 +136,7 @@ class Table(dict[str, Any]):
         return len(next(iter(self.values()), ()))
 
     def take(self, rows: Array | slice) -> Table:
-        return Table({name: column[rows] for name, column in self.items()})
+        return Table({name: taken(column, rows) for name, column in self.items()})
 
     def where(self, mask: Array) -> Table:
         return self if mask.all() else self.take(np.flatnonzero(mask))

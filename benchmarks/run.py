@@ -1,15 +1,17 @@
 """Runs the speed benchmarks, all or those named, and prints their figures. It takes about half an hour in all."""
 
 import argparse
-import gc
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import cluster, ledger, responsiveness, throughput
-from benchmarks.jobs import JOBS
+from agent.cli import tune
 
 
 def main():
+    tune()  # as the command does, for the parts that run in this process
+    from benchmarks import cluster, ledger, responsiveness, throughput
+    from benchmarks.jobs import JOBS
+
     parts = {
         "files": lambda folder: throughput.files(
             folder, size(1_000_000), arguments.job or JOBS, not arguments.no_flink
@@ -33,7 +35,6 @@ def main():
     def size(usual):
         return round(usual * arguments.scale)
 
-    gc.set_threshold(200_000, 20, 100)  # as the command does, for the parts that run in this process
     for name in arguments.parts or parts:
         with TemporaryDirectory(prefix="scorewatch-bench-") as folder:
             parts[name](Path(folder))

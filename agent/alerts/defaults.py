@@ -62,7 +62,8 @@ def rules_for(config: MonitorConfig, scored: bool = True) -> dict[str, Rule]:
         "PrevalenceShifted": {"metrics": named("prevalence")},
         "LabelCoverageFell": {"metrics": named("label_coverage") if explicit else [], "while_learning": "as usual"},
     }
-    chances = {"WorseThanChance": named("roc_auc", "mcc"), "R2BelowZero": named("r2")}
+    guessing = named("roc_auc", "mcc") if config.task == "binary" else named("mcc")
+    chances = {"WorseThanChance": guessing, "R2BelowZero": named("r2")}
     rules: dict[str, Rule] = {}
     for name, severity in DEFAULT_RULES.items():
         options = config.default_rules.get(name) or RuleOptions.model_validate({})

@@ -39,8 +39,11 @@ class Lifecycle:
     def firing(self, name: str) -> dict[Scope, Incident]:
         return {incident.scope: incident for incident in self.state.firing if incident.name == name}
 
-    def update(self, rule: Rule, findings: dict[Scope, Finding], time: int) -> list[Incident]:
-        """Returns the incidents that start. A scope that has no finding counts as having too little data."""
+    def update(self, rule: Rule, findings: dict[Scope, Finding], time: int, clock: int) -> list[Incident]:
+        """Returns the incidents that start. A scope that has no finding counts as having too little data.
+
+        `time` dates what happens. Waits run on `clock`, the end of the data that the rule has seen.
+        """
         started = []
         firing = self.firing(rule.name)
         if rule.family and WHOLE not in firing and WHOLE in findings and findings[WHOLE].state == State.BAD:
@@ -57,15 +60,15 @@ class Lifecycle:
             if finding.state != State.GOOD:
                 incident.clear_since = None
             elif incident.clear_since is None:
-                incident.clear_since = time
-            if incident.clear_since is not None and time - incident.clear_since >= self._keep_firing_for(rule):
+                incident.clear_since = clock
+            if incident.clear_since is not None and clock - incident.clear_since >= self._keep_firing_for(rule):
                 self.end(incident, time, "resolved")
         waiting = {scope: since for name, scope, since in self.state.pending if name == rule.name}
         self.state.pending = [entry for entry in self.state.pending if entry[0] != rule.name]
         bad = [scope for scope, finding in findings.items() if finding.state == State.BAD and scope not in firing]
         for scope in sorted(bad, key=lambda scope: (scope != WHOLE, scope.segment is not None)):
-            if time - waiting.get(scope, time) < rule.options.hold:
-                self.state.pending.append((rule.name, scope, waiting.get(scope, time)))
+            if clock - waiting.get(scope, clock) < rule.options.hold:
+                self.state.pending.append((rule.name, scope, waiting.get(scope, clock)))
             elif not (rule.family and scope.version is not None and WHOLE in self.firing(rule.name)):
                 started.append(self._start(rule, scope, findings[scope], time))
         return started

@@ -113,7 +113,7 @@ class PipelineWatch:
         if name in lifecycle.rules and (
             finding.state == State.BAD or lifecycle.state.firing or lifecycle.state.pending
         ):
-            lifecycle.update(lifecycle.rules[name], {WHOLE: finding}, time)
+            lifecycle.update(lifecycle.rules[name], {WHOLE: finding}, time, time)
 
     def _silence(self, stream: str, live: Live | None) -> Finding:
         rhythm, margin = self._state.rhythms[stream], margin_of(self._config, _SILENCE_RULES[stream])

@@ -225,7 +225,8 @@ class Watcher:
             for scope, finding in self._findings[rule.name].items()
             if scope == WHOLE or finding.state != State.BAD or not is_retired(history, scope, time)
         }
-        for incident in self.lifecycle.update(rule, findings, time):
+        clock = history.state.settled if rule.view == "settled" else self.state.provisional
+        for incident in self.lifecycle.update(rule, findings, time, clock):
             explain(incident, findings[incident.scope], history, self._board.reference, self.state.rolled_back)
 
     def _update_timers(self) -> None:

@@ -1,5 +1,6 @@
 """The `scorewatch` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import ctypes
 import gc
 import os
 import sys
@@ -9,6 +10,8 @@ import typer
 
 from agent.cli import check, demo, init, reference, replay, report, run, state
 from agent.errors import UserError
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
 
 app = typer.Typer(
     help="Tells you whether your models in production are still good.",
@@ -24,10 +27,19 @@ for command in COMMANDS:
 app.add_typer(reference.app, name="reference")
 
 
+def tune() -> None:
+    """Set the process up for batches of columns. Call before numpy and Arrow are imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here gains from its threads, which spin
+    gc.set_threshold(200_000, 20, 100)  # decoding makes many short-lived objects and no cycles
+    # By default every large array goes back to the system at once, and faulting it in again takes a tenth of the time.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_MMAP_THRESHOLD, 8 << 20)
+        mallopt(_TRIM_THRESHOLD, 64 << 20)
+
+
 def main() -> None:
-    # Nothing here gains from BLAS threads, which spin. Decoding makes many short-lived objects and no cycles.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000, 20, 100)
+    tune()
     try:
         app(prog_name="scorewatch")
     except UserError as error:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from agent.columns import Array, Coded, Table, dense_codes
+from agent.columns import Array, Coded, Table, compacted, dense_codes
 from agent.config import MonitorConfig, Segment, StreamConfig
 from agent.config.labels import truth_of
 from agent.config.monitor import OUTCOME_FIELDS
@@ -83,10 +83,10 @@ class Decoder:
         events |= TASK_COLUMNS[self._config.task][self._stream](self._config, typed) | shared
         if typed.withdrawn.any():
             events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
-        faults = typed.faults
-        return Decoded(
-            fields.record_count, events.where(faults.good), faults.records[faults.good], sorted(faults.found)
-        )
+        faults, kept = typed.faults, Table(events, record=typed.faults.records).where(typed.faults.good)
+        records = kept.pop("record")
+        events = Table({name: compacted(column) for name, column in kept.items()})
+        return Decoded(fields.record_count, events, records, sorted(faults.found))
 
     def times(self, values: raw.Values) -> Array:
         return instants(values, self._settings.time_format, self._zone)

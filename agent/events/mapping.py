@@ -64,7 +64,7 @@ class Mapping:
         tests = [match.field for match in (*stream.where, *stream.withdraw)]
         parts = [part for source in (*sources.values(), *tests) for part in source.parts()]
         self._expressions = {text: evaluator(text) for text in (stream.rows, *(p.expr for p in parts)) if text}
-        self._paths = {part.path for part in parts if part.path and not part.path.startswith("$")}
+        self._paths = dict.fromkeys(part.path for part in parts if part.path and not part.path.startswith("$")).keys()
         self._readers: dict[Format, Reader] = {}
         self._reader(stream.format or "json")  # a missing extra or descriptor shows at the start
 

@@ -117,6 +117,11 @@ class Typed:
         if not isinstance(values, list) and pa.types.is_list(values.type):
             lengths = values.value_lengths().fill_null(0).to_numpy()
             nested, keys, is_list = Ragged.of(lengths, values.flatten()), None, ~self.absent(field)
+        elif not isinstance(values, list) and pa.types.is_map(values.type):
+            offsets = values.offsets.to_numpy()
+            entries = slice(offsets[0], offsets[-1])
+            nested, keys = Ragged.of(np.diff(offsets), values.items[entries]), values.keys[entries]
+            is_list = np.zeros(self.size, bool)
         else:
             nested, keys, is_list = self._flatten(field, raw.listed(values))
         self.reject(field, nested.lengths > MAX_LIST_LENGTH, f"more than {MAX_LIST_LENGTH:,} entries")

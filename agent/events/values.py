@@ -3,7 +3,9 @@
 A raw column is an Arrow array where its values are alike, and a list otherwise. Both give the same results.
 """
 
+import functools
 import math
+import operator
 import re
 from collections.abc import Sequence
 from decimal import Decimal
@@ -29,6 +31,8 @@ def pack(values: list[Any]) -> Values:
     # Arrow refuses anything else among strings, but would read true as a number, so other kinds are checked here.
     kinds = {str} if type(values[0]) is str else set(map(type, values)) - {type(None)}
     try:
+        if kinds in ({list}, {dict}):
+            return _pack_nested(values)
         if kinds == {int, float}:
             floats = pa.array(values, pa.float64())
             return floats if pc.max(pc.abs(floats)).as_py() < _LARGEST_WHOLE_FLOAT else values
@@ -37,11 +41,28 @@ def pack(values: list[Any]) -> Values:
         return values
 
 
+def _pack_nested(rows: list[Any]) -> Values:
+    """Lists of text and maps to numbers, as items and probabilities are, while their objects are still in the cache."""
+    if None in rows:
+        return rows
+    offsets = np.zeros(len(rows) + 1, np.int32)
+    np.cumsum(np.fromiter(map(len, rows), np.int32, len(rows)), out=offsets[1:])
+    texts = pa.array(functools.reduce(operator.iadd, rows, []), pa.string())
+    if isinstance(rows[0], list):
+        return pa.ListArray.from_arrays(offsets, texts)
+    items = pack(functools.reduce(operator.iadd, map(dict.values, rows), []))
+    return (
+        rows
+        if isinstance(items, list) or not pa.types.is_primitive(items.type)
+        else pa.MapArray.from_arrays(offsets, texts, items)
+    )
+
+
 def listed(values: Values) -> list[Any]:
     if isinstance(values, list):
         return values
     try:
-        return list(values.to_pylist())
+        return list(values.to_pylist(maps_as_pydicts="lossy"))
     except (ValueError, OverflowError):  # such as a date that Python cannot hold, which must not spoil the others
         return [{}] if len(values) == 1 else [listed(values[row : row + 1])[0] for row in range(len(values))]
 

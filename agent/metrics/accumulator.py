@@ -9,18 +9,20 @@ from functools import cache
 import numpy as np
 
 from agent.columns import Array, Table
-from agent.metrics.bins import Bins, Layout, combine
-from agent.metrics.sums import Terms, split_by_group
+from agent.metrics.bins import Bins, Layout, coarsened, combine
+from agent.metrics.sums import Terms, on_grid, split_by_group
 
 Layouts = Mapping[str, Layout]
-SUMS = "sums"
+# Delays take most of a pane's cells, and are kept apart so that rules need not merge them.
+SUMS, DELAYS = "sums", "delays"
+EXACT = {SUMS: Layout(), DELAYS: Layout()}
 _MAX_LOOSE_KEYS = 50_000
 _MAX_LOOSE_PARTS = 64
 
 
 @cache
 def _roughly(layout: Layout) -> Layout:
-    return replace(layout, limit=layout.limit // 16)
+    return replace(layout, limit=layout.limit // 32)
 
 
 class Accumulator:
@@ -47,8 +49,7 @@ class Accumulator:
     def add(self, name: str, part: Bins) -> None:
         self.revision, self._rough = self.revision + 1, None
         loose = self._loose.setdefault(name, [])
-        # A copy, or one slice would keep its whole batch in memory.
-        loose.append(Bins(part.keys.copy(), part.values.copy(), part.shift))
+        loose.append(part)
         self._loose_keys += len(part.keys)
         if self._loose_keys > _MAX_LOOSE_KEYS or len(loose) > _MAX_LOOSE_PARTS:
             self.tables()
@@ -58,8 +59,8 @@ class Accumulator:
             parts = [self._merged[name]] if name in self._merged else [source.table(name) for source in self._sources]
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
-            as_it_is = len(parts) == 1 and not loose and len(parts[0].keys) <= self.layouts[name].limit
-            self._merged[name] = parts[0] if as_it_is else combine(parts + loose, self.layouts[name])
+            layout, ordered = self.layouts[name], len(parts) == 1 and not loose
+            self._merged[name] = coarsened(parts[0], layout) if ordered else combine(parts + loose, layout)
         return self._merged[name]
 
     def rough(self) -> Accumulator:
@@ -77,7 +78,7 @@ class Addition:
     """What some rows add to their accumulators. A row with sign -1 takes back what it once added."""
 
     def __init__(self, rows: Table) -> None:
-        self.sums = Terms()
+        self.sums, self.delays = Terms(), Terms()
         self.sign: Array = rows["sign"] if "sign" in rows else np.ones(rows.size)
         self.weighted = bool((rows["weight"] != 1).any())
         self.size: Array = rows["weight"]
@@ -101,13 +102,13 @@ class Addition:
         self.sums.add(name, weight, cells)
         self.sums.add(name + "²", weight * self.size if self.weighted else weight, cells)
 
-    def mean(self, name: str, values: Array) -> None:
+    def mean(self, name: str, values: Array, unitless: bool = False) -> None:
         """Sum what a weighted mean and its standard error need."""
+        values, squares = (on_grid(values), on_grid(values * values)) if unitless else (values, values * values)
         once = self.weight * values
-        twice = once * self.size if self.weighted else once
         self.sums.add(name, once)
-        self.sums.add(name + "*w", twice)
-        self.sums.add(name + "²", twice * values)
+        self.sums.add(name + "*w", once * self.size if self.weighted else once)
+        self.sums.add(name + "²", self.square * squares)
 
     def bins(self, name: str, part: Bins, owners: Array | None = None) -> None:
         """Add to a histogram; `owners` gives each key's row where a row has several."""
@@ -115,10 +116,19 @@ class Addition:
 
     def into(self, accumulators: list[Accumulator], groups: Array) -> None:
         """Add each row to the accumulator that `groups` numbers."""
-        count = len(accumulators)
-        parts = {SUMS: self.sums.by_group(groups, count)}
-        for name, part, owners in self._tables:
-            parts[name] = split_by_group(groups if owners is None else groups[owners], count, part)
-        for name, split in parts.items():
-            for accumulator, part in zip(accumulators, split, strict=True):
-                accumulator.add(name, part)
+        self.into_each([(accumulators, np.arange(len(accumulators)))], groups)
+
+    def into_each(self, groupings: list[tuple[list[Accumulator], Array]], kinds: Array) -> None:
+        """Add each row once in every grouping, to the accumulator that it numbers for the row's kind."""
+        count = len(groupings[0][1])
+        condense = len(groupings) > 1 and 16 * count < len(kinds)
+        exact = {name: terms for name, terms in ((SUMS, self.sums), (DELAYS, self.delays)) if terms}
+        exact = {name: terms.reduced(kinds, count) for name, terms in exact.items()} if condense else exact
+        for accumulators, group_of in groupings:
+            groups, size = group_of.take(kinds), len(accumulators)
+            parts = {name: terms.by_group(group_of if condense else groups, size) for name, terms in exact.items()}
+            for name, part, owners in self._tables:
+                parts[name] = split_by_group(groups if owners is None else groups.take(owners), size, part)
+            for name, split in parts.items():
+                for accumulator, part in zip(accumulators, split, strict=True):
+                    accumulator.add(name, part)

@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals, operating
-from agent.metrics.accumulator import SUMS, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition, Layouts
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.confusion import Confusion
@@ -18,8 +18,8 @@ from agent.metrics.settings import Settings
 from agent.time import DAY
 
 # The histogram's rows are all served weight, positive and negative. A label never changes which bins are occupied.
-_WHOLE = {SUMS: Layout(), "scores": Layout(3, 8192)}
-_SEGMENT = {SUMS: Layout(), "scores": Layout(3, 2048)}
+_WHOLE = EXACT | {"scores": Layout(3, 8192)}
+_SEGMENT = EXACT | {"scores": Layout(3, 2048)}
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
@@ -63,7 +63,7 @@ class Binary(Reading):
         scores, among = _scored(rows)
         addition.count("served flags", _flags(settings, rows).view(np.uint8))
         addition.count("served scores", among=among)
-        addition.mean("output", scores)
+        addition.mean("output", scores, settings.score_scale == "probability")
         values = np.zeros((3, rows.size))
         values[0] = addition.bin_weight
         _add_scores(addition, settings, scores, among, values)
@@ -91,8 +91,8 @@ class Binary(Reading):
             of_label = np.where(label, probabilities, 1 - probabilities)
             log_loss = -np.log(of_label.clip(settings.log_loss_clip, 1 - settings.log_loss_clip))
             brier = (probabilities - label) ** 2
-            addition.mean("log_loss", log_loss)
-            addition.mean("brier", brier)
+            addition.mean("log_loss", log_loss, unitless=True)
+            addition.mean("brier", brier, unitless=True)
             positive = label.nonzero()[0]
             for name, column in (("log_loss", log_loss), ("brier", brier), ("probability", probabilities)):
                 addition.sums.add(f"{name} of positives", addition.square[positive] * column[positive], rows=positive)

@@ -40,30 +40,45 @@ def combine(parts: Sequence[Bins], layout: Layout) -> Bins:
         # Keys that lie close together are summed without sorting, which leaves few to sort.
         keys -= low
         values = np.array([np.bincount(keys, row) for row in values])
-        occupied = values.any(axis=0).nonzero()[0]
-        keys, values = occupied + low, values.take(occupied, axis=1)
-        if len(keys) <= layout.limit:
-            return Bins(keys, values, shift)
+        occupied = np.flatnonzero(values.any(axis=0))
+        return coarsened(Bins(occupied + low, values.take(occupied, axis=1), shift), layout)
     order = keys.argsort()
-    keys = keys[order]
+    keys, starts, shift = _fitted(keys.take(order), shift, layout)
+    bins = np.empty(len(order), np.intp)
+    bins[order] = starts.astype(np.intp).cumsum() - 1
+    keys = keys.compress(starts)
+    values = np.array([np.bincount(bins, row, len(keys)) for row in values])
+    if (used := values.any(axis=0)).all():
+        return Bins(keys, values, shift)
+    return Bins(keys.compress(used), values.compress(used, axis=1), shift)
+
+
+def coarsened(bins: Bins, layout: Layout) -> Bins:
+    """For bins that are in order already."""
+    if len(bins.keys) <= layout.limit:
+        return bins
+    keys, starts, shift = _fitted(bins.keys, bins.shift, layout)
+    first = starts.nonzero()[0]
+    return Bins(keys.take(first), np.add.reduceat(bins.values, first, axis=1), shift)
+
+
+def _fitted(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int]:
+    """Sorted keys at the least shift that fits the layout, where each run of them starts, and that shift."""
     starts = run_starts(keys)
-    if np.count_nonzero(starts) > layout.limit:
-        # Neighbours stay apart for as long as the shift leaves their highest differing bit.
-        gaps = (keys[1:] ^ keys[:-1]).view(np.uint64).compress(starts[1:])
-        gaps.partition(-layout.limit)
-        extra = min(int(gaps[-layout.limit]).bit_length(), layout.max_shift - shift)
-        keys >>= extra
-        shift, starts = shift + extra, run_starts(keys)
-    starts = starts.nonzero()[0]
-    keys, values = keys[starts], np.add.reduceat(values.take(order, axis=1), starts, axis=1)
-    occupied = values.any(axis=0)
-    return Bins(keys, values, shift) if occupied.all() else Bins(keys[occupied], values[:, occupied], shift)
+    if np.count_nonzero(starts) <= layout.limit:
+        return keys, starts, shift
+    # Neighbours stay apart for as long as the shift leaves their highest differing bit.
+    gaps = (keys[1:] ^ keys[:-1]).view(np.uint64).compress(starts[1:])
+    gaps.partition(-layout.limit)
+    extra = min(int(gaps[-layout.limit]).bit_length(), layout.max_shift - shift)
+    keys = keys >> extra
+    return keys, run_starts(keys), shift + extra
 
 
 def probability_keys(scores: Array) -> Array:
     """Keys in the order of the scores, as fine near 1 as near 0."""
     low = (np.minimum(scores, 1.0 - scores) + 0.0).view(np.int64)
-    return np.where(scores < 0.5, low, 2 * _HALF_BITS - low)
+    return np.asarray(low + (scores >= 0.5) * (2 * (_HALF_BITS - low)))
 
 
 def key_probabilities(keys: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from agent.columns import Array
 from agent.metrics.accumulator import Addition
 from agent.metrics.intervals import Estimate, Z
-from agent.metrics.sums import Sums
+from agent.metrics.sums import Sums, on_grid
 
 BINS = 10
 
@@ -25,7 +25,7 @@ class Reliability(NamedTuple):
         """Ten equal bins, closed on the left, with 1.0 in the last."""
         cells = np.minimum(probabilities * BINS, BINS - 1).astype(np.intp)
         addition.sums.add("calibration weight", addition.weight, cells)
-        addition.sums.add("calibration predicted", addition.weight * probabilities, cells)
+        addition.sums.add("calibration predicted", addition.weight * on_grid(probabilities), cells)
         addition.sums.add("calibration observed", addition.weight * positive, cells)
 
     @staticmethod

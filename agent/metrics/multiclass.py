@@ -10,7 +10,7 @@ import numpy as np
 
 from agent.columns import Array, Ragged, Table
 from agent.metrics import bins, intervals
-from agent.metrics.accumulator import SUMS, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition, Layouts
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.intervals import Estimate, Z
@@ -24,8 +24,8 @@ _CODES = 2048
 PAIRED_CLASSES = 100
 # One histogram holds all classes, with the code in the top bits. It never gets coarser than 8 bins to a doubling.
 _SCORE_BITS = 51
-_WHOLE = {SUMS: Layout(), "scores": Layout(3, 32768, 37)}
-_SEGMENT = {SUMS: Layout(), "scores": Layout(3, 8192, 37)}
+_WHOLE = EXACT | {"scores": Layout(3, 32768, 37)}
+_SEGMENT = EXACT | {"scores": Layout(3, 8192, 37)}
 _TINY = 2.0**-60
 
 
@@ -52,8 +52,8 @@ class Classes(NamedTuple):
 def _add_scores(addition: Addition, rows: Table, label: Array | None) -> None:
     classes: Ragged = rows["classes"]
     owners, scores = classes.owners, rows["probabilities"].values
-    weight = addition.bin_weight[owners]
-    values = np.zeros((3, len(owners)))
+    weight = addition.bin_weight.astype(np.float32).take(owners)
+    values = np.zeros((3, len(owners)), np.float32)
     if label is None:
         values[0] = weight
     else:
@@ -79,7 +79,7 @@ class Multiclass(Reading):
         addition = super().served(settings, rows)
         addition.sums.add("served classes", addition.weight, rows["prediction"])
         addition.count("served scores", among=rows["classes"].lengths > 0)
-        addition.mean("output", rows["confidence"])
+        addition.mean("output", rows["confidence"], unitless=True)
         _add_scores(addition, rows, None)
         return addition
 
@@ -101,8 +101,12 @@ class Multiclass(Reading):
         addition.count("scored")
         addition.count("scored classes", label)
         of_label = np.bincount(owners, scores * (classes.values == label[owners]), rows.size)
-        addition.mean("log_loss", -np.log(of_label.clip(settings.log_loss_clip, 1 - settings.log_loss_clip)))
-        addition.mean("brier", np.maximum(np.bincount(owners, scores * scores, rows.size) - 2 * of_label + 1, 0.0))
+        addition.mean(
+            "log_loss", -np.log(of_label.clip(settings.log_loss_clip, 1 - settings.log_loss_clip)), unitless=True
+        )
+        addition.mean(
+            "brier", np.maximum(np.bincount(owners, scores * scores, rows.size) - 2 * of_label + 1, 0.0), unitless=True
+        )
         Reliability.add(addition, rows["confidence"], rows["top"] == label)
         return addition
 

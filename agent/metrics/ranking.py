@@ -6,20 +6,19 @@ import numpy as np
 
 from agent.columns import Array, Ragged, Table, run_starts
 from agent.metrics import intervals
-from agent.metrics.accumulator import SUMS, Addition, Layouts
-from agent.metrics.bins import Layout
+from agent.metrics.accumulator import EXACT, Addition, Layouts
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
 from agent.metrics.settings import Settings
 
-_LAYOUTS = {SUMS: Layout()}
 _FIRST_ITEM_CELLS = 16
-_SPREAD = np.uint64(0x9E3779B97F4A7C15)
+_ITEM_BITS = 42
 
 
 def item_keys(items: Ragged) -> Array:
-    """A key for each pair of row and item."""
-    keys: Array = items.values + items.owners.astype(np.uint64) * _SPREAD
+    """A key for each pair of row and item. Keys rise with the row, which makes sorting and searching them cheap."""
+    rows = np.arange(len(items), dtype=np.uint64) << np.uint64(_ITEM_BITS)
+    keys: Array = (items.values & np.uint64((1 << _ITEM_BITS) - 1)) | rows.repeat(items.lengths)
     return keys
 
 
@@ -71,7 +70,7 @@ class Ranking(Reading):
 
     @classmethod
     def layouts(cls, segment: bool) -> Layouts:
-        return _LAYOUTS
+        return EXACT
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:
@@ -89,7 +88,7 @@ class Ranking(Reading):
     def labelled(cls, settings: Settings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
         for name, values in _scores(settings, rows):
-            addition.mean(name, values)
+            addition.mean(name, values, unitless=True)
         return addition
 
     def outputs(self) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import intervals
-from agent.metrics.accumulator import SUMS, Accumulator, Addition, Layouts
+from agent.metrics.accumulator import DELAYS, SUMS, Accumulator, Addition, Layouts
 from agent.metrics.bins import quantile, rounded_keys, rounded_numbers
 from agent.metrics.intervals import Estimate
 from agent.metrics.settings import Settings
@@ -63,7 +63,7 @@ class Reading:
         cells = rounded_keys(np.maximum(rows["delay"] / SECOND, 1.0), _DELAY_BITS) - _FIRST_DELAY_KEY
         if settings.task == "binary":
             cells += _DELAY_CELLS * (rows["value"] == 1)
-        addition.sums.add("delay", joined, cells)
+        addition.delays.add("delay", joined, cells)
         return addition
 
     @cached_property
@@ -114,7 +114,7 @@ class Reading:
 
     def delays(self) -> list[tuple[Array, Array]]:
         """For each class that has labels, delays in seconds (within 3%) and how many labels took that long."""
-        cells, counts = self.sums.cells("delay")
+        cells, counts = Sums(self.accumulator.table(DELAYS)).cells("delay")
         classes, keys = np.divmod(cells, _DELAY_CELLS)
         seconds = rounded_numbers(keys + _FIRST_DELAY_KEY, _DELAY_BITS)
         return [(seconds[classes == each], counts[classes == each]) for each in np.unique(classes)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals
-from agent.metrics.accumulator import SUMS, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition, Layouts
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
@@ -16,8 +16,8 @@ from agent.metrics.sums import exact_product
 
 _ERROR_BITS = 6  # percentiles of the error are within 0.8%
 _ZERO = 1e-30  # a smaller actual would overflow a percentage error
-_WHOLE = {SUMS: Layout(), "outputs": Layout(1, 512), "errors": Layout()}
-_SEGMENT = {SUMS: Layout(), "outputs": Layout(1, 128), "errors": Layout()}
+_WHOLE = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
+_SEGMENT = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
 
 
 class Regression(Reading):
@@ -47,7 +47,7 @@ class Regression(Reading):
         addition.count("nonzero", among=nonzero)
         sums.add("zero actuals", addition.sign * ~nonzero)
         addition.mean("percentage", absolute * nonzero / np.maximum(size, _ZERO))
-        addition.mean("symmetric", 2 * absolute / np.maximum(size + np.abs(rows["prediction"]), 1e-300))
+        addition.mean("symmetric", 2 * absolute / np.maximum(size + np.abs(rows["prediction"]), 1e-300), unitless=True)
         if settings.quantile is not None:
             addition.mean("pinball", np.maximum(-settings.quantile * error, (1 - settings.quantile) * error))
         addition.bins("errors", Bins(bins.rounded_keys(error, _ERROR_BITS), addition.bin_weight[None]))

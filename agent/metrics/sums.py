@@ -8,6 +8,8 @@ import math
 import zlib
 from fractions import Fraction
 from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,6 @@ _DIGIT_BITS = 26
 _LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
 _PLACE_BITS, _CELL_BITS = 6, 26
 _PLACE_VALUES = np.ldexp(1.0, _DIGIT_BITS * (np.arange(40) + _LOWEST_PLACE))
-_DENSE_CELLS = 1 << 16
 
 
 @cache
@@ -55,54 +56,84 @@ def exact_product(left: Array, right: Array) -> tuple[Array, Array]:
     return product, ((a * c - product) + a * d + b * c) + b * d
 
 
+class _Split(NamedTuple):
+    """Digits that are summed by the same cells, each with the keys of the sums that it adds to."""
+
+    cells: Array | None
+    rows: Array | None
+    columns: list[tuple[list[int], Array]]
+
+    def reduced(self, groups: Array, count: int) -> "_Split":
+        """One row for each group and cell."""
+        width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1
+        slots = groups if self.rows is None else groups.take(self.rows)
+        slots = slots if self.cells is None else slots * width + self.cells
+        used = np.arange(count * width) if count * width <= len(slots) + 256 else None
+        if used is None:
+            used, slots = dense_codes(slots)
+        totals = np.zeros((len(self.columns), len(used)))
+        for total, (_, digit) in zip(totals, self.columns, strict=True):
+            np.add.at(total, slots, digit)
+        occupied = np.flatnonzero(totals.any(axis=0))
+        rows, cells = np.divmod(used.take(occupied), width)
+        return _Split(
+            cells, rows, list(zip((keys for keys, _ in self.columns), totals.take(occupied, axis=1), strict=True))
+        )
+
+
 class Terms:
     """What a batch of rows adds to named sums. A sum may be split into numbered cells."""
 
     def __init__(self) -> None:
         # Columns are told apart by identity, so one used twice (an unweighted row's w and w²) is summed once.
-        self._columns: dict[int, tuple[Array, list[tuple[int, Array]]]] = {}
-        self._splits: dict[tuple[int, int], tuple[Array | None, Array | None, dict[int, list[int]]]] = {}
+        self._digits: dict[int, tuple[Array, list[tuple[int, Array]]]] = {}
+        self._splits: dict[tuple[int, int], _Split] = {}
+        self._keys: dict[tuple[int, int, int, int], list[int]] = {}
+
+    def __bool__(self) -> bool:
+        return any(split.columns for split in self._splits.values())
 
     def add(self, name: str, values: Array, cells: Array | None = None, rows: Array | None = None) -> None:
         """Add a value for every row, or only for the numbered `rows`."""
-        if id(values) not in self._columns:
-            self._columns[id(values)] = values, _digits(values)
-        _, _, columns = self._splits.setdefault((id(cells), id(rows)), (cells, rows, {}))
-        columns.setdefault(id(values), []).append(_first_key(name))
+        if id(values) not in self._digits:
+            self._digits[id(values)] = values, _digits(values)
+        split = self._splits.setdefault((id(cells), id(rows)), _Split(cells, rows, []))
+        for place, digit in self._digits[id(values)][1]:
+            keys = self._keys.setdefault((id(cells), id(rows), id(values), place), [])
+            split.columns.extend([] if keys else [(keys, digit)])
+            keys.append(_first_key(name) + place)
+
+    def reduced(self, groups: Array, count: int) -> "Terms":
+        """The same sums with one row for each group, which is cheap to group further in several ways."""
+        terms = Terms()
+        terms._splits = {key: split.reduced(groups, count) for key, split in self._splits.items() if split.columns}
+        return terms
 
     def by_group(self, groups: Array, count: int) -> list[Bins]:
-        """Reduce the rows to one part for each group."""
         owners, keys, totals = [], [], []
-        for cells, rows, columns in self._splits.values():
-            width = 1 if cells is None else int(cells.max(initial=0)) + 1
-            slots = groups if rows is None else groups[rows]
-            slots = slots if cells is None else slots * width + cells
-            if count * width > min(_DENSE_CELLS, 8 * len(groups) + 256):
-                used, slots = dense_codes(slots)
-            else:
-                used = np.arange(count * width)
-            sums, places = [], []
-            for column, first_keys in columns.items():
-                for place, digit in self._columns[column][1]:
-                    sums += [np.bincount(slots, digit, len(used))] * len(first_keys)
-                    places += [first + place for first in first_keys]
-            if sums:
-                matrix = np.array(sums).T
-                slot, term = matrix.nonzero()
-                owner, cell = np.divmod(used[slot], width)
-                owners.append(owner)
-                keys.append(np.array(places)[term] + (cell << _PLACE_BITS))
-                totals.append(matrix[slot, term])
+        for cells, rows, columns in self.reduced(groups, count)._splits.values():
+            assert cells is not None and rows is not None
+            matrix = np.array([total for names, total in columns for _ in names]).T
+            row, term = matrix.nonzero()
+            owners.append(rows[row])
+            keys.append(np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS))
+            totals.append(matrix[row, term])
         return split_by_group(np.concatenate(owners), count, Bins(np.concatenate(keys), np.concatenate(totals)[None]))
 
 
 def split_by_group(groups: Array, count: int, rows: Bins) -> list[Bins]:
+    """Each part has memory of its own, or one would keep its whole batch there."""
     if count == 1:
         return [rows]
     order = groups.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small types sort by radix
-    keys, values = rows.keys[order], rows.values.take(order, axis=1)
     ends = np.bincount(groups, minlength=count).cumsum().tolist()
-    return [Bins(keys[a:b], values[:, a:b], rows.shift) for a, b in zip([0, *ends], ends, strict=False)]
+    slices = (order[start:end] for start, end in pairwise([0, *ends]))
+    return [Bins(rows.keys.take(own), rows.values.take(own, axis=1), rows.shift) for own in slices]
+
+
+def on_grid(values: Array) -> Array:
+    """Rounded to 2^-52, which loses nothing of a value that is measured against 1, and saves half its digits."""
+    return np.asarray(np.rint(values * 2.0**52) * 2.0**-52)
 
 
 class Sums:

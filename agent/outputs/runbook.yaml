@@ -8,7 +8,7 @@ OutputBroken:
     - "Check the model's inputs: a feature that is now missing, constant or in another unit."
     - If the change is meant, accept it with `scorewatch reference learn`.
 WorseThanChance:
-  fires: ROC-AUC is surely below 0.5, or for a model without scores MCC is surely below 0. Needs no reference.
+  fires: ROC-AUC is surely below 0.5; for a multiclass model or one without scores, MCC below 0. Needs no reference.
   margin: 0, how far below chance
   steps:
     - Check whether the positive class, or the order of classes, was swapped in the model or in the labels.

@@ -85,30 +85,34 @@ class History:
         return Table(predictions | coded)
 
     def add(self, addition: Addition, rows: Table) -> None:
-        versions, version_of = dense_codes(rows["version"])
-        version_names = self.state.versions.by_code()
-        slots = [_slots(steps, rows["ts"]) for steps in self.state.steps[: 1 + bool(self.config.segments)]]
-        for segment in ("", *(segment.name for segment in self.config.segments)):
-            if segment and f"segment {segment}" not in rows:
-                continue
-            times, groups = slots[bool(segment)]
-            values, value_names = np.zeros(1, int), {0: ""}
-            groups = groups * len(versions) + version_of
-            if segment:
-                (values, value_of), value_names = (
-                    dense_codes(rows[f"segment {segment}"]),
-                    self.state.segments[segment].by_code(),
-                )
-                groups = groups * len(values) + value_of
-            used, groups = dense_codes(groups)
-            slot, version, value = np.unravel_index(used, (len(times), len(versions), len(values)))
-            panes = [
-                self.panes.change(PaneKey(times[t][0], times[t][1], version_names[v], segment, value_names[code]))
-                if code in value_names
-                else Accumulator(self.catalogue.task.layouts(True))
-                for t, v, code in zip(slot.tolist(), versions[version].tolist(), values[value].tolist(), strict=True)
-            ]
-            addition.into(panes, groups)
+        # Rows of one kind share their time, version and segment values, and so all their panes.
+        segments = [segment.name for segment in self.config.segments if f"segment {segment.name}" in rows]
+        tick = min(steps.finest for steps in self.state.steps)
+        kinds, described = np.zeros(1, np.intp), list[Array]()
+        for column in (rows["ts"] // tick, rows["version"], *(rows[f"segment {name}"] for name in segments)):
+            values, codes = dense_codes(column)
+            used, kinds = dense_codes(kinds * len(values) + codes)
+            described = [*(each[used // len(values)] for each in described), values[used % len(values)]]
+        ticks, versions, *codes_of = described
+        groupings = [self._panes_of("", ticks * tick, versions, np.zeros(len(ticks), int))]
+        groupings += [
+            self._panes_of(name, ticks * tick, versions, own) for name, own in zip(segments, codes_of, strict=True)
+        ]
+        addition.into_each(groupings, kinds)
+
+    def _panes_of(self, segment: str, ts: Array, versions: Array, codes: Array) -> tuple[list[Accumulator], Array]:
+        """The panes that these kinds of row fall in, and each kind's index among them."""
+        starts, steps = self.state.steps[bool(segment)].place(ts)
+        places = list(zip(starts.tolist(), steps.tolist(), versions.tolist(), codes.tolist(), strict=True))
+        index = {place: number for number, place in enumerate(dict.fromkeys(places))}
+        named, values = self.state.versions.by_code(), self.state.segments[segment].by_code() if segment else {0: ""}
+        panes = [
+            self.panes.change(PaneKey(start, step, named[version], segment, values[code]))
+            if code in values
+            else Accumulator(self.catalogue.task.layouts(True))  # from before the segment was tracked
+            for start, step, version, code in index
+        ]
+        return panes, np.array([index[place] for place in places])
 
     def coarsen(self, edge: int) -> None:
         """Merge fine panes into coarser ones once no window that ends at or after `edge` needs them."""
@@ -169,11 +173,3 @@ class History:
     def reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
         span = min(period.end, self.state.newest + 1) - max(period.start, self.state.first)
         return self.catalogue.read(panes, max(span, 1), scope.segment is not None)
-
-
-def _slots(steps: Steps, ts: Array) -> tuple[list[tuple[int, int]], Array]:
-    """The start and step of each pane that these times fall in, and each row's index among them."""
-    ticks, tick_of = dense_codes(ts // steps.finest)
-    starts, sizes = steps.place(ticks * steps.finest)
-    _, first, slot_of = np.unique(starts, return_index=True, return_inverse=True)
-    return list(zip(starts[first].tolist(), sizes[first].tolist(), strict=True)), slot_of[tick_of]

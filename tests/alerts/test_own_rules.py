@@ -60,3 +60,12 @@ def test_a_provisional_rule_fires_before_anything_settles():
     story.tell(errors(9, 1000), DAY, "new")
     assert [(i.name, i.scope.version) for i in story.incidents()] == [("Mine", "new")]
     assert story.watcher.rule_states() == {"Mine": "firing", "Settled": "too little data"}
+
+
+def test_waits_run_on_the_data_judged_however_far_ahead_predictions_were_read():
+    rule = {"name": "Mine", "metric": "mae", "window": "1h", "above": 5, "for": "2h"}
+    story = Story(task="regression", default_rules=False, alerts=[rule])
+    story.history.state.clocks["predictions"] = START + DAY
+    for size in (1, 9, 9, 9, 9, 1, 1, 1):
+        story.tell(errors(size), HOUR)
+    assert [incident.ending for incident in story.incidents()] == ["resolved"]

@@ -19,13 +19,13 @@ from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 _NOT_JSON = {b"NaN": b"null", b"Infinity": b'"Infinity"', b"-Infinity": b'"-Infinity"'}  # as Python writes them
-_PIECE = 1000  # records at a time, so that their objects are still in the CPU's cache when they become columns
+_PIECE = 2000  # records at a time, so that their objects are still in the CPU's cache when they become columns
 
 
 class Json:
     def __init__(self, paths: Collection[str] | None) -> None:
         self._paths = paths
-        keys = sorted({key for path in paths or () for key in (path, str(steps(path)[0]))})
+        keys = dict.fromkeys(key for path in paths or () for key in (str(steps(path)[0]), path))
         # A struct skips every key that is not asked for. Its own names are numbered, as keys may be any text.
         names = {f"f{number}": key for number, key in enumerate(keys) if not re.search(r'["\\\0-\x1f]', key)}
         struct = msgspec.defstruct("Record", [(name, Any, None) for name in names], rename=names, gc=False)
