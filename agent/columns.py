@@ -23,10 +23,9 @@ def is_constant(column: Any) -> bool:
 
 
 def compacted(column: Any) -> Any:
-    alike = (
-        isinstance(column, np.ndarray) and len(column) > 1 and column[0] == column[-1] and (column == column[0]).all()
-    )
-    return constant(column[0], len(column)) if alike else column
+    if not isinstance(column, np.ndarray) or len(column) < 2 or is_constant(column) or column[0] != column[-1]:
+        return column
+    return constant(column[0], len(column)) if (column == column[0]).all() else column
 
 
 def taken(column: Any, rows: Array | slice) -> Any:

@@ -67,7 +67,7 @@ def light_traffic(folder, seconds=60):
     with Kafka() as kafka:
         topics = [kafka.create_topic(stream) for stream in ("predictions", "outcomes")]
         producer, paths = (
-            Producer({"bootstrap.servers": kafka.address}),
+            Producer({"bootstrap.servers": kafka.address, "log_level": 0}),
             [folder / f"{topic}.jsonl" for topic in topics],
         )
 
@@ -117,7 +117,7 @@ def latency(folder, rate=10_000, seconds=40):
     with Kafka() as kafka:
         topics = [kafka.create_topic(stream, 4) for stream in ("predictions", "outcomes")]
         producer, now = (
-            Producer({"bootstrap.servers": kafka.address, "queue.buffering.max.messages": 1_000_000}),
+            Producer({"bootstrap.servers": kafka.address, "log_level": 0, "queue.buffering.max.messages": 1_000_000}),
             wall_clock(),
         )
 
@@ -149,6 +149,7 @@ def latency(folder, rate=10_000, seconds=40):
                 send(sent, np.full(made[-1][0] - sent, wall_clock()))
                 sent = made[-1][0]
             scraper.join()
+        producer.flush()
     delays = [next((at for count, at in seen if count >= total), np.inf) - then for total, then in made]
     print(
         f"\nEvent to gauge at {rate:,} a second: median {np.median(delays):.2f} s, "

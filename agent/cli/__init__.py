@@ -35,7 +35,7 @@ def tune() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 8 << 20)
-        mallopt(_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_TRIM_THRESHOLD, 32 << 20)
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.columns import Array, Ragged, Table, run_starts, spans
+from agent.columns import Array, Ragged, Table, run_starts, spans, taken
 from agent.time import FOREVER
 
 # An outcome without a time joins its prediction whenever that was made, and never expires.
@@ -87,7 +87,9 @@ def labelled(predictions: Table, wanted: Array, outcomes: Table, pairs: Pairs, d
     if len(pairs.outcome):
         value[pairs.prediction] = outcomes["value"][pairs.outcome]
         np.maximum.at(known, pairs.prediction, np.maximum(pairs.ts - predictions["ts"][pairs.prediction], 0))
-    table = Table({name: column[rows] for name, column in predictions.items() if name not in ("key", "id", "variant")})
+    table = Table(
+        {name: taken(column, rows) for name, column in predictions.items() if name not in ("key", "id", "variant")}
+    )
     table |= {"value": value[rows], "delay": known[rows]}
     if "items" in predictions:
         for name, kind in (("judged", np.uint64), ("grades", np.float64)):

@@ -5,22 +5,20 @@ from __future__ import annotations
 import os
 import uuid
 from pathlib import Path
-from typing import Any
 
 import crc32c
 import numpy as np
 import pyarrow as pa
 
-from agent.columns import Array, Ragged, Table, spans
+from agent.columns import Array, Ragged, Table, compacted, constant, is_constant, run_starts, spans
 
-_FILTER_BITS_PER_ROW = 16
+_ROWS_PER_WORD = 3  # at most
 
 
-def _compact(column: Any) -> Any:
-    """A column with one value throughout, as weight and version often are, is kept as that value."""
-    if isinstance(column, np.ndarray) and len(column) > 1 and column[0] == column[-1] and (column == column[0]).all():
-        return np.broadcast_to(column[:1].copy(), len(column))
-    return column
+def marks(keys: Array) -> Array:
+    """The three bits that each key sets in its word of a run's filter."""
+    low, one = keys.astype(np.uint32), np.uint32(1)
+    return np.asarray(one << (low & 31) | one << (low >> 5 & 31) | one << (low >> 10 & 31))
 
 
 def checksum(path: Path) -> str:
@@ -32,28 +30,27 @@ class Run:
     def __init__(self, table: Table, presence: Array, times: list[int], file: str | None = None) -> None:
         self.table, self.size, self.file = table, table.size, file
         self.oldest, self.middle, self.newest = self.times = times
-        # A bit for each range of hashes. Most ids are not in a given run, and this says so without a search.
+        # A blocked Bloom filter. Most ids are not in a given run, and this says so without a search.
         self._presence = presence
-        self._shift = np.uint64(64 - (8 * len(presence) - 1).bit_length())
+        self._shift = np.uint64(64 - (len(presence) - 1).bit_length())
 
     @staticmethod
     def of(table: Table) -> Run:
         """From a table that is sorted by key."""
-        bits = max(_FILTER_BITS_PER_ROW * table.size * 2 // 3, 64).bit_length()
-        present = np.zeros(1 << bits, bool)
-        present[(table["key"] >> np.uint64(64 - bits)).view(np.int64)] = True
+        bits = max(table.size // _ROWS_PER_WORD, 1).bit_length()
+        words, presence = (table["key"] >> np.uint64(64 - bits)).view(np.int64), np.zeros(1 << bits, np.uint32)
+        first = run_starts(words).nonzero()[0]
+        presence[words.take(first)] = np.bitwise_or.reduceat(marks(table["key"]), first)
         ts = table["ts"]
         sample = np.sort(ts[:101])  # rows are in hash order, so any are a random sample
         times = [int(ts.min()), int(sample[len(sample) // 2]), int(ts.max())]
-        compact = Table({name: _compact(column) for name, column in table.items()} | {"key": table["key"]})
-        return Run(compact, np.packbits(present, bitorder="little"), times)
+        compact = Table({name: compacted(column) for name, column in table.items()} | {"key": table["key"]})
+        return Run(compact, presence, times)
 
-    def find(self, keys: Array) -> tuple[Array, Array]:
-        """For each row that has one of these sorted, distinct keys: which key, and which row."""
-        ranges = (keys >> self._shift).view(np.int64)
-        bits = self._presence.take(ranges >> 3) >> (ranges.astype(np.uint8) & 7)
-        asked = (bits & 1).view(bool).nonzero()[0]
-        own, wanted = self.table["key"], keys[asked]
+    def find(self, keys: Array, bits: Array) -> tuple[Array, Array]:
+        """For each row that has one of these sorted, distinct keys: which key, and which row. `bits` are marks."""
+        asked = (self._presence.take((keys >> self._shift).view(np.int64)) & bits == bits).nonzero()[0]
+        own, wanted = self.table["key"], keys.take(asked)
         rows = own.searchsorted(wanted)
         found = (own.take(rows, mode="clip") == wanted).nonzero()[0]
         asked, rows, wanted = asked[found], rows[found], wanted[found]
@@ -69,7 +66,7 @@ class Run:
             if isinstance(column, Ragged):
                 cells |= {f"offsets:{name}": column.offsets, f"values:{name}": column.values}
             else:
-                cells[f"column:{name}"] = column if column.strides[0] else column[:1].copy()
+                cells[f"column:{name}"] = column[:1].copy() if is_constant(column) else column
         batch = pa.record_batch({n: pa.LargeListArray.from_arrays([0, len(cell)], cell) for n, cell in cells.items()})
         path = folder / f"{uuid.uuid4().hex}.arrow"
         with path.open("wb") as file:
@@ -88,7 +85,8 @@ class Run:
         table = Table()
         for kind, _, name in (cell.partition(":") for cell in cells):
             if kind == "column":
-                table[name] = np.broadcast_to(cells[f"column:{name}"], size)
+                column = cells[f"column:{name}"]
+                table[name] = column if len(column) == size else constant(column[0], size)
             elif kind == "offsets":
                 table[name] = Ragged(cells[f"offsets:{name}"], cells[f"values:{name}"])
         return Run(table, cells["presence"], times, path.name)

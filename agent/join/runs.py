@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.columns import Array, Ragged, Table
-from agent.join.run import Run
+from agent.columns import Array, Ragged, Table, is_constant, taken
+from agent.join.run import Run, marks
 
 _OUTWEIGH = 2.5
-_MAX_RUN_CELLS = 20_000_000  # about 150 MB, which bounds the time and memory of a merge
+_MAX_RUN_CELLS = 10_000_000  # about 70 MB, which bounds the time and memory of a merge
 _SPILL_CELLS = 4_000_000
 
 
 def _cells(run: Run) -> int:
     columns = run.table.values()
-    return sum(len(c.values) if isinstance(c, Ragged) else run.size * bool(c.strides[0]) for c in columns)
+    return sum(len(c.values) if isinstance(c, Ragged) else run.size * (not is_constant(c)) for c in columns)
 
 
 class Runs:
@@ -29,7 +29,8 @@ class Runs:
 
     def find(self, keys: Array) -> Table:
         """Every row that has one of these sorted, distinct keys, with the key's index as column `id`."""
-        found = [(run, *run.find(keys)) for run in self.runs]
+        bits = marks(keys)
+        found = [(run, *run.find(keys, bits)) for run in self.runs]
         return Table.stack([Table(run.table.take(rows), id=ids) for run, ids, rows in found if len(rows)])
 
     def add(self, table: Table, cutoff: int) -> None:
@@ -52,17 +53,14 @@ class Runs:
         """One column at a time, to need little more memory than the result."""
         order = np.concatenate([run.table["key"] for run in runs]).argsort(kind="stable")
         if any(run.oldest < cutoff for run in runs):
-            order = order[np.concatenate([run.table["ts"] >= cutoff for run in runs])[order]]
+            order = order.compress(np.concatenate([run.table["ts"] >= cutoff for run in runs]).take(order))
         if not len(order):
             return []
         table = Table()
         for name in dict.fromkeys(name for run in runs for name in run.table):
-            parts = [run.table.get(name) for run in runs]
-            if all(isinstance(p, np.ndarray) and not p.strides[0] and p[0] == parts[0][0] for p in parts):  # type: ignore[index]
-                table[name] = np.broadcast_to(runs[0].table[name][:1], len(order))
-            else:
-                blank = [Table({n: r.table[n] for n in ((name,) if name in r.table else ("key",))}) for r in runs]
-                table[name] = Table.stack(blank)[name][order]
+            parts = [Table({n: run.table[n] for n in [name if name in run.table else "key"]}) for run in runs]
+            table[name] = taken(Table.stack(parts)[name], order)
+        del order
         run = Run.of(table)
         return [self._written(run) if _cells(run) > _SPILL_CELLS else run]
 

@@ -9,14 +9,14 @@ from functools import cache
 import numpy as np
 
 from agent.columns import Array, Table
-from agent.metrics.bins import Bins, Layout, coarsened, combine
+from agent.metrics.bins import Bins, Layout, coarsened, combine, narrowed
 from agent.metrics.sums import Terms, on_grid, split_by_group
 
 Layouts = Mapping[str, Layout]
 # Delays take most of a pane's cells, and are kept apart so that rules need not merge them.
 SUMS, DELAYS = "sums", "delays"
 EXACT = {SUMS: Layout(), DELAYS: Layout()}
-_MAX_LOOSE_KEYS = 50_000
+_MAX_LOOSE_KEYS = 16_000
 _MAX_LOOSE_PARTS = 64
 
 
@@ -51,16 +51,22 @@ class Accumulator:
         loose = self._loose.setdefault(name, [])
         loose.append(part)
         self._loose_keys += len(part.keys)
-        if self._loose_keys > _MAX_LOOSE_KEYS or len(loose) > _MAX_LOOSE_PARTS:
+        merged = len(self._merged[name].keys) if name in self._merged else 0
+        if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged) or len(loose) > _MAX_LOOSE_PARTS:
             self.tables()
 
     def table(self, name: str) -> Bins:
+        keys, values, shift = self._kept(name)
+        return Bins(keys, values.astype(np.float64, copy=False), shift)
+
+    def _kept(self, name: str) -> Bins:
         if name in self._loose or name not in self._merged:
-            parts = [self._merged[name]] if name in self._merged else [source.table(name) for source in self._sources]
+            parts = [self._merged[name]] if name in self._merged else [source._kept(name) for source in self._sources]
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
             layout, ordered = self.layouts[name], len(parts) == 1 and not loose
-            self._merged[name] = coarsened(parts[0], layout) if ordered else combine(parts + loose, layout)
+            merged = coarsened(parts[0], layout) if ordered else combine(parts + loose, layout)
+            self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged
         return self._merged[name]
 
     def rough(self) -> Accumulator:
@@ -71,7 +77,8 @@ class Accumulator:
         return self._rough
 
     def tables(self) -> dict[str, Bins]:
-        return {name: self.table(name) for name in self.layouts}
+        """As they are kept, which may be in single precision."""
+        return {name: self._kept(name) for name in self.layouts}
 
 
 class Addition:
@@ -89,7 +96,7 @@ class Addition:
     @property
     def bin_weight(self) -> Array:
         """Weights cut to 24 bits, so that sums in a histogram are exact and can be taken back."""
-        return self.weight.astype(np.float32).astype(np.float64) if self.weighted else self.weight
+        return self.weight.astype(np.float32)
 
     def restrict(self, among: Array | None) -> None:
         """From here on, only these rows count."""

@@ -64,7 +64,7 @@ class Binary(Reading):
         addition.count("served flags", _flags(settings, rows).view(np.uint8))
         addition.count("served scores", among=among)
         addition.mean("output", scores, settings.score_scale == "probability")
-        values = np.zeros((3, rows.size))
+        values = np.zeros((3, rows.size), np.float32)
         values[0] = addition.bin_weight
         _add_scores(addition, settings, scores, among, values)
         return addition
@@ -79,7 +79,7 @@ class Binary(Reading):
         addition.count("confusion", twice + _flags(settings, rows))
         for threshold in settings.thresholds[1:]:
             addition.count(f"confusion {threshold}", twice + (scores >= threshold), among)
-        values = np.zeros((3, rows.size))
+        values = np.zeros((3, rows.size), np.float32)
         np.multiply(addition.bin_weight, label, out=values[1])
         np.subtract(addition.bin_weight, values[1], out=values[2])
         _add_scores(addition, settings, scores, among, values)

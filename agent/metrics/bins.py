@@ -16,7 +16,7 @@ _DENSE = 3
 
 class Bins(NamedTuple):
     keys: Array  # int64, already shifted
-    values: Array  # float64, one row for each thing summed and one column for each key
+    values: Array  # floats, one row for each thing summed and one column for each key
     shift: int = 0
 
 
@@ -35,7 +35,7 @@ def combine(parts: Sequence[Bins], layout: Layout) -> Bins:
         return Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
     shift = max(part.shift for part in parts)
     keys = np.concatenate([part.keys if part.shift == shift else part.keys >> (shift - part.shift) for part in parts])
-    values = np.concatenate([part.values for part in parts], axis=1)
+    values = np.concatenate([part.values for part in parts], axis=1, dtype=np.float64)
     if len(keys) > layout.limit and int(keys.max()) - (low := int(keys.min())) < _DENSE * len(keys):
         # Keys that lie close together are summed without sorting, which leaves few to sort.
         keys -= low
@@ -59,7 +59,13 @@ def coarsened(bins: Bins, layout: Layout) -> Bins:
         return bins
     keys, starts, shift = _fitted(bins.keys, bins.shift, layout)
     first = starts.nonzero()[0]
-    return Bins(keys.take(first), np.add.reduceat(bins.values, first, axis=1), shift)
+    return Bins(keys.take(first), np.add.reduceat(bins.values, first, axis=1, dtype=np.float64), shift)
+
+
+def narrowed(bins: Bins) -> Bins:
+    """In single precision if that loses nothing, as with counts it nearly never does."""
+    small = bins.values.astype(np.float32, copy=False)
+    return bins._replace(values=small) if (small == bins.values).all() else bins
 
 
 def _fitted(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int]:

@@ -52,7 +52,7 @@ class Classes(NamedTuple):
 def _add_scores(addition: Addition, rows: Table, label: Array | None) -> None:
     classes: Ragged = rows["classes"]
     owners, scores = classes.owners, rows["probabilities"].values
-    weight = addition.bin_weight.astype(np.float32).take(owners)
+    weight = addition.bin_weight.take(owners)
     values = np.zeros((3, len(owners)), np.float32)
     if label is None:
         values[0] = weight

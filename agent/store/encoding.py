@@ -9,7 +9,7 @@ import zstandard
 
 from agent.feed.feed import FeedState
 from agent.metrics.accumulator import Accumulator
-from agent.metrics.bins import Bins
+from agent.metrics.bins import Bins, narrowed
 from agent.monitor import MonitorState
 from agent.time import DAY, NEVER, ceil
 from agent.windows.history import Period
@@ -41,9 +41,9 @@ def unpack(data: bytes, kind: type[T]) -> T:
 
 def pack_pane(pane: Accumulator) -> bytes:
     tables = {}
-    for name, (keys, values, shift) in pane.tables().items():
-        small = values.astype("<f4")  # counts nearly always fit, in half the space
-        stored = small if (small == values).all() else values.astype("<f8")
+    for name, table in pane.tables().items():
+        keys, values, shift = narrowed(table)
+        stored = values.astype(values.dtype.newbyteorder("<"), copy=False)
         tables[name] = np.diff(keys, prepend=0).astype("<i8").tobytes(), stored.tobytes(), len(values), shift
     return pack(tables)
 
@@ -53,7 +53,7 @@ def unpack_pane(data: bytes) -> dict[str, Bins]:
     for name, (steps, values, rows, shift) in unpack(data, dict[str, tuple[bytes, bytes, int, int]]).items():
         keys = np.frombuffer(steps, "<i8").cumsum()
         kind = "<f4" if 2 * len(values) == rows * len(steps) else "<f8"
-        tables[name] = Bins(keys, np.frombuffer(values, kind).astype(np.float64).reshape(rows, len(keys)), shift)
+        tables[name] = Bins(keys, np.frombuffer(values, kind).reshape(rows, len(keys)), shift)
     return tables
 
 

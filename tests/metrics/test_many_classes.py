@@ -23,7 +23,8 @@ def _rows(label, predicted):
 def test_memory_grows_with_the_classes_and_not_their_square():
     def size(classes):
         a_fifth_of_all_pairs = _rows(*np.random.default_rng(0).integers(1, classes + 1, (2, classes**2 // 5)))
-        tables = read(CATALOGUE, a_fifth_of_all_pairs).accumulator.tables().values()
+        accumulator = read(CATALOGUE, a_fifth_of_all_pairs).accumulator
+        tables = map(accumulator.table, accumulator.layouts)
         return sum(table.keys.nbytes + table.values.nbytes for table in tables)
 
     assert size(1000) < 4 * size(250)  # the square would be 16 times
