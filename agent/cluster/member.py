@@ -41,7 +41,7 @@ class Member:
         self._reading, self._saving = reading_pace(monitors), checkpoint_pace(config)
         self._merging = Pace(min(config.checkpoint_every / SECOND, 1), 60, 0.03 / monitors)
         self._saved_revision, self._trouble, self._troubled_from = -1, "", time.monotonic()
-        self._health = Health()
+        self._health, self._read_at = Health(), 0.0
         self.snapshot = Snapshot(name, self._monitor)
 
     def step(self) -> float:
@@ -57,14 +57,7 @@ class Member:
                 self._trouble = str(cause)
                 self.snapshot = replace(self.snapshot, health=replace(self.snapshot.health, problems=(self._trouble,)))
             return time.monotonic() + _RETRY_SECONDS
-        intakes = [shard.intake for shard in self._shards.values()] if self._term else []
-        if any(intake.busy for intake in intakes):
-            return 0.0
-        hurry = any(intake.waiting and not intake.caught_up for intake in intakes)
-        return min(
-            self._reading.next if intakes else self._merging.next,
-            time.monotonic() + (0.01 if hurry else 1 if self._term else _RETRY_SECONDS),
-        )
+        return min(self._merging.next, self._read_at) if self._term else time.monotonic() + _RETRY_SECONDS
 
     def _ends(self) -> Ends:
         topics = {stream: self._sources.directory.topic(getattr(self._monitor, stream).topic) for stream in STREAMS}
@@ -112,10 +105,13 @@ class Member:
 
     def _work(self, ends: Ends) -> None:
         overview, shards = self._overview, self._shards.values() if self._term else ()
-        if self._reading.due or any(shard.intake.busy or shard.intake.waiting for shard in shards):
+        if time.monotonic() >= self._read_at:
             with self._reading.timed():
                 for shard in shards:
                     shard.step(overview.history.state.settled)
+            self._read_at = min(
+                (shard.intake.next_read(self._reading.next) for shard in shards), default=self._reading.next
+            )
         requested = []
         if self._merging.due:
             with self._merging.timed():

@@ -11,6 +11,8 @@ from agent.time import MINUTE
 log = logging.getLogger("scorewatch")
 _STALLED_AFTER_SECONDS = 600
 _LOGGED_AFTER_SECONDS = 3
+_FETCH_SECONDS = 0.01  # while the records of a backlog are on their way
+_IDLE_AFTER_SECONDS, _IDLE_SECONDS = 8, 0.7
 # An agent that is always a little behind a busy topic must still deliver its alerts.
 _NEAR_ENOUGH = 10 * MINUTE
 
@@ -20,14 +22,16 @@ class Intake:
         self._name, self.feed = name, feed
         self._moved_at = dict.fromkeys(feed.streams, time.monotonic())
         self._logged: set[str] = set()
+        self._came_at = time.monotonic()
         self.caught_up = False
-        self.busy = False  # whether more is ready to be read at once
+        self._busy = False  # whether more is ready to be read at once
 
     def take(self, now: int) -> tuple[Batch, Live]:
         came = self.feed.read(now)
         batch, drained, moment = self.feed.batch(now), self.feed.drained, time.monotonic()
         moved = came or any(arrivals.events.size for arrivals in batch.values())
-        self.busy = moved and len(drained) < len(batch)
+        self._came_at = moment if moved else self._came_at
+        self._busy = moved and len(drained) < len(batch)
         self.caught_up = len(drained) == len(batch) or min(a.clock for a in batch.values()) > now - _NEAR_ENOUGH
         stalled, limit = {}, min(stream.limit for stream in self.feed.streams.values())
         for name, stream in self.feed.streams.items():
@@ -43,10 +47,14 @@ class Intake:
         self._logged = problems
         return batch, Live(now, self.caught_up, stalled)
 
-    @property
-    def waiting(self) -> bool:
-        """Whether records are known to be on their way."""
-        return any(lane.lag for s in self.feed.streams.values() if not s.blocked for lane in s.lanes.values())
+    def next_read(self, paced: float) -> float:
+        """When to read again, on the monotonic clock, given when the usual pace would."""
+        now, streams = time.monotonic(), self.feed.streams.values()
+        if self._busy:
+            return 0.0
+        if any(lane.lag for stream in streams if not stream.blocked for lane in stream.lanes.values()):
+            return paced if self.caught_up else min(paced, now + _FETCH_SECONDS)
+        return max(paced, now + _IDLE_SECONDS) if now - self._came_at > _IDLE_AFTER_SECONDS else paced
 
     @property
     def problems(self) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """One monitor in a single agent: its feed, its store and its snapshots."""
 
 import logging
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Protocol
@@ -39,7 +38,7 @@ class Worker(Protocol):
 
 
 def reading_pace(monitors: int) -> Pace:
-    return Pace(0.25, 10, 0.5 if monitors == 1 else 0.1 / monitors)
+    return Pace(0.25, 10, 0.5 if monitors == 1 else 0.08 / monitors)
 
 
 def checkpoint_pace(config: Config) -> Pace:
@@ -104,13 +103,7 @@ class Runner:
             checkpointed=self._checkpointed(),
         )
         self._publisher.publish(health)
-        return (
-            0.0
-            if intake.busy
-            else min(self._reading.next, time.monotonic() + 0.01)
-            if intake.waiting and not intake.caught_up
-            else self._reading.next
-        )
+        return intake.next_read(self._reading.next)
 
     def _checkpointed(self) -> int:
         """With nothing to save, the last checkpoint is as good as one made now."""
