@@ -58,7 +58,7 @@ def from_holdout(config: MonitorConfig, path: Path) -> Reference:
     return msgspec.structs.replace(reference, levels=levels, period=None)
 
 
-def from_values(config: MonitorConfig, store: StateReader, pairs: list[str]) -> Reference:
+def from_values(config: MonitorConfig, pairs: list[str]) -> Reference:
     metrics, values = config.catalogue.metrics, {}
     for key, _, text in (pair.partition("=") for pair in pairs):
         if key not in metrics:
@@ -69,4 +69,4 @@ def from_values(config: MonitorConfig, store: StateReader, pairs: list[str]) -> 
             raise UserError(f"Write the value like {key}=0.58.") from None
         if not metrics[key].range[0] <= values[key] <= metrics[key].range[1] or abs(values[key]) > 1e30:
             raise UserError(f"`{key}` lies between {metrics[key].range[0]:g} and {metrics[key].range[1]:g}.")
-    return with_values(store.checkpoint(config).monitor.watcher.learning.reference, values, "values")
+    return with_values(None, values, "values")

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import msgspec
 
+from agent.config import MonitorConfig
 from agent.metrics.metric import Metric
 from agent.time import DAY, NEVER, floor
 from agent.windows import reference as references
@@ -22,6 +23,15 @@ class Learning(msgspec.Struct):
     reference: Reference | None = None
     days: list[int] = []
     next_day: int = NEVER
+    stated: dict[str, float] = {}
+
+    def in_force(self, config: MonitorConfig) -> Reference | None:
+        reference = references.with_values(self.reference, self.stated, "values") if self.stated else self.reference
+        return (
+            references.with_values(reference, config.model_card, "model card")
+            if config.reference == "model_card"
+            else reference
+        )
 
     @property
     def frozen(self) -> bool:

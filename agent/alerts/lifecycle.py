@@ -124,6 +124,16 @@ class Lifecycle:
                 incident.part_of = self._parent(incident)
                 self.state.revision += 1
 
+    def drop_removed(self, time: int) -> None:
+        """End what belongs to a rule that is gone, or that now looks at another part of the traffic."""
+
+        def kept(name: str, scope: Scope) -> bool:
+            return name in self.rules and (self.rules[name].family is not None or self.rules[name].covers(scope))
+
+        for incident in [incident for incident in self.state.firing if not kept(incident.name, incident.scope)]:
+            self.end(incident, time, "rule removed")
+        self.state.pending = [(name, scope, since) for name, scope, since in self.state.pending if kept(name, scope)]
+
     def announce(self, wall: int) -> None:
         """Call when caught up. An incident that began and ended in the backlog is thus recorded, never delivered."""
         for incident in self.state.firing:

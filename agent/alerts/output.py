@@ -14,7 +14,7 @@ from agent.metrics.binary import Binary
 from agent.metrics.drift import OutputProfile, estimated
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
-from agent.time import DAY, FOREVER, HOUR, duration_text, floor
+from agent.time import DAY, FOREVER, HOUR, NEVER, duration_text, floor
 from agent.windows.history import History, Period
 from agent.windows.panes import WHOLE, Scope
 from agent.windows.reference import Reference
@@ -35,6 +35,8 @@ class Seen(msgspec.Struct, array_like=True):
 class OutputState(msgspec.Struct):
     ranges: dict[str, Seen] = {}
     varied: dict[int, int] = {}  # for each span's length, since when the output has never been constant
+    short_break: int = NEVER  # when a short span was last broken
+    broken_day: str = ""  # what was wrong with the last day, where no short span showed it
     profile: OutputProfile | None = None
     profile_from: int | None = None
     profile_frozen: bool = False
@@ -44,31 +46,38 @@ class OutputWatch:
     def __init__(self, history: History, state: OutputState) -> None:
         self._history, self._state, self._config = history, state, history.config
         self._short = max(history.state.steps[0].finest, min(self._config.all_windows[0], HOUR))
-        self._short_is_enough = False
 
     def judge(
         self, clock: int, reference: Reference | None, without: Collection[str]
     ) -> Iterator[tuple[str, dict[Scope, Finding]]]:
         """The findings that are due at this step of the prediction clock."""
         history, config = self._history, self._config
-        # The last hour shows a break, or its fix, soonest. Where that holds too few rows, the last day stands in.
-        if self._short < DAY and not clock % self._short:
-            findings = self._broken(Period(clock - self._short, clock))
-            self._short_is_enough = findings[WHOLE].state != State.UNKNOWN
-            if self._short_is_enough:
-                yield "OutputBroken", findings
+        if findings := self._judge_broken(clock):
+            yield "OutputBroken", findings
         if clock % DAY:
             return
         day, week = Period(clock - DAY, clock), Period(clock - min(7 * DAY, max(config.all_windows[-1], DAY)), clock)
-        findings = self._broken(day)
-        if not self._short_is_enough:
-            yield "OutputBroken", findings
         yield (
             "OutputDrifted",
             {WHOLE: _drift(self._state, history.read(WHOLE, day), day, margin_of(config, "OutputDrifted"))},
         )
         recent, margin = history.read(WHOLE, week, False, without), margin_of(config, "EstimatedQualityFell")
         yield "EstimatedQualityFell", {WHOLE: _estimate(history, reference, recent, week, margin)}
+
+    def _judge_broken(self, clock: int) -> dict[Scope, Finding]:
+        """The last hour shows a break, or its fix, soonest. The last day shows those that an hour is too thin for."""
+        state, findings = self._state, {WHOLE: UNKNOWN}
+        if self._short < DAY and not clock % self._short:
+            findings = self._broken(Period(clock - self._short, clock))
+            if any(finding.state == State.BAD for finding in findings.values()):
+                state.short_break = clock
+        if not clock % DAY and state.short_break <= clock - DAY:
+            daily = self._broken(Period(clock - DAY, clock))
+            state.broken_day = daily[WHOLE].text if daily[WHOLE].state != State.UNKNOWN else state.broken_day
+            findings = daily if findings[WHOLE].state == State.UNKNOWN else findings
+        if state.broken_day and findings[WHOLE].state == State.GOOD:
+            return {WHOLE: Finding(State.BAD, state.broken_day, "output_mean", Period(floor(clock, DAY) - DAY, clock))}
+        return {} if findings[WHOLE].state == State.UNKNOWN else findings
 
     def _broken(self, period: Period) -> dict[Scope, Finding]:
         """Compares a span with all before it, and learns from it unless it is broken."""
@@ -87,14 +96,16 @@ class OutputWatch:
             state.varied[span] = FOREVER if whole.constant_output else state.varied.get(span, period.end)
         return findings
 
-    def learn_profile(self, clock: int, troubled: list[Period]) -> None:
+    def learn_profile(self, clock: int, troubled: list[Period], without: Collection[str]) -> None:
         """From the first days of predictions, which need not wait for labels."""
         history, state = self._history, self._state
         if state.profile_frozen:
             return
         state.profile_from = max(state.profile_from or floor(history.state.first, DAY), clock - self._config.history)
         days = [day for day in history.panes.days(state.profile_from, clock) if not overlaps(day, troubled)]
-        reading = history.catalogue.read([p for day in days for p in history.select(WHOLE, Period(day, day + DAY))])
+        reading = history.catalogue.read(
+            [p for day in days for p in history.select(WHOLE, Period(day, day + DAY), False, without)]
+        )
         if reading.predictions >= _ROWS:
             state.profile = OutputProfile.of(reading)
             state.profile_frozen = len(days) >= self._config.reference_days
@@ -106,14 +117,21 @@ def _statistics(reading: Reading) -> dict[str, Estimate]:
     return {name: estimate for name, estimate in found.items() if estimate}
 
 
+def _should_vary(state: OutputState, period: Period, reading: Reading) -> bool:
+    """One output for every row may be right: a dominant class, or a solar forecast at night."""
+    span, task = period.end - period.start, reading.settings.task
+    if span not in state.varied:  # with no history, only one number for a whole day is surely wrong
+        return span == DAY and task in ("binary", "regression")
+    commonest = max(state.profile.shares) if state.profile and task != "ranking" else 0.5
+    return period.end - state.varied[span] >= DAY and commonest**reading.predictions < 1e-9
+
+
 def _judge_output(state: OutputState, period: Period, reading: Reading, margin: float) -> Finding:
     if reading.predictions < _ROWS:
         return UNKNOWN
     span = period.end - period.start
     when = f"in the last {duration_text(span)}"
-    # One class or first item for every row may be right, unless it has never been so. One number never is.
-    numeric = reading.settings.task in ("binary", "regression") and span not in state.varied
-    if (numeric or period.end - state.varied.get(span, period.end) >= DAY) and reading.constant_output:
+    if reading.constant_output and _should_vary(state, period, reading):
         text = f"The model gave the same output for all {reading.predictions:,} predictions {when}."
         return Finding(State.BAD, text, "output_mean", period)
     judged = False

@@ -47,8 +47,7 @@ class FallRule(Rule):
         return self.parts or scope == Scope()
 
     def judge(self, window: Window) -> Finding:
-        reference = window.reference
-        if reference is None or (reference.source == "learning" and self.while_learning == "silent"):
+        if window.reference is None:
             return UNKNOWN
         z = _threshold(self, window, len(self.metrics))
         findings = [self._judge_one(metric, window, z) for metric in self.metrics]
@@ -59,7 +58,10 @@ class FallRule(Rule):
     def _judge_one(self, metric: Metric, window: Window, z: float) -> Finding:
         assert window.reference
         levels, margin = window.reference.of(window.scope), self.margin
-        if window.reference.source == "learning" and self.while_learning == "on a collapse":
+        learning = metric.key in levels and not levels[metric.key].firm
+        if learning and self.while_learning == "silent":
+            return UNKNOWN
+        if learning and self.while_learning == "on a collapse":
             margin *= _LEARNING_LOSS_MARGIN if metric.better == "lower" else _LEARNING_MARGIN
         change = fall.change(metric, window.reading, levels, margin)
         if change is None:
@@ -139,8 +141,7 @@ class OwnRule(Rule):
             state = State.BAD if low or high else State.GOOD
             reason = f"below {number(spec.below or 0.0)}" if low else f"above {number(spec.above or 0.0)}"
         else:
-            reference = window.reference
-            levels = reference.of(window.scope) if reference and reference.source != "learning" else {}
+            levels = window.reference.firm(window.scope) if window.reference else {}
             if (change := fall.compare(metric, estimate, reading.evidence, levels, spec.worsens_by)) is None:
                 return UNKNOWN
             state = _state(change, _threshold(self, window, 1) if metric.has_interval else 0.0)

@@ -1,21 +1,8 @@
-"""What the traffic says of versions and segment values: which have gone, and which were rolled back."""
+"""What the traffic says of versions and segment values: which have gone, and which came last."""
 
-from agent.time import DAY, HOUR
+from agent.time import DAY
 from agent.windows.history import History
 from agent.windows.panes import Scope
-
-
-def rollbacks(history: History) -> dict[str, int]:
-    """Versions that stopped while an older one went on and no newer one took over, and when that became clear."""
-    serving = {name: e for name, e in history.state.versions.entries.items() if name not in history.config.shadow}
-    found = {}
-    for name, entry in serving.items():
-        clear = entry.quiet_from(min(HOUR, history.config.all_windows[0]))
-        if any(other.first < entry.first and other.last >= clear for other in serving.values()) and not any(
-            entry.first < other.first <= clear < other.last for other in serving.values()
-        ):
-            found[name] = clear
-    return found
 
 
 def is_retired(history: History, scope: Scope, time: int) -> bool:

@@ -3,7 +3,6 @@
 A backlog is stepped through just as live traffic is, so a replay raises what the live agent would have.
 """
 
-from collections.abc import Mapping
 from heapq import merge
 
 import msgspec
@@ -17,14 +16,15 @@ from agent.alerts.lifecycle import Lifecycle, LifecycleState
 from agent.alerts.output import OutputState, OutputWatch
 from agent.alerts.pipeline import PipelineState, PipelineWatch
 from agent.alerts.quality import OwnRule
+from agent.alerts.rollbacks import Rollout, follow
 from agent.alerts.rule import GOOD, UNKNOWN, Finding, Rule, State
-from agent.alerts.versions import is_retired, rollbacks
+from agent.alerts.versions import is_retired
 from agent.config.rules import View
 from agent.metrics.metric import Metric
 from agent.time import DAY, FOREVER, NEVER, ceil, floor
 from agent.windows.history import History, Period
 from agent.windows.panes import WHOLE, Scope
-from agent.windows.reference import Reference, in_force
+from agent.windows.reference import Reference
 from agent.windows.settling import settled_edge
 from agent.windows.trend import Trend, record_trend
 
@@ -38,6 +38,7 @@ class WatcherState(msgspec.Struct):
     output: OutputState = msgspec.field(default_factory=OutputState)
     pipeline: PipelineState = msgspec.field(default_factory=PipelineState)
     fresh_from: dict[tuple[str, Scope], int] = {}
+    rollouts: dict[str, Rollout] = {}
     rolled_back: frozenset[str] = frozenset()
     trend: Trend = {}
 
@@ -60,12 +61,11 @@ class Watcher:
         self.pipeline = PipelineWatch(self.history, self.state.pipeline, self.lifecycle)
         self._board = Board(self.history, [rule for rule in self.rules.values() if rule.view], self.state.fresh_from)
         self._board.reset(self.reference, self.state.rolled_back)
-        for incident in [i for i in self.state.lifecycle.firing if i.name not in self.rules]:
-            self.lifecycle.end(incident, self.state.time, "rule removed")
+        self.lifecycle.drop_removed(self.state.time)
 
     @property
     def reference(self) -> Reference | None:
-        return in_force(self.config, self.state.learning.reference)
+        return self.state.learning.in_force(self.config)
 
     @property
     def leads(self) -> list[Metric]:
@@ -92,7 +92,10 @@ class Watcher:
     def set_reference(self, reference: Reference | None) -> None:
         """None learns one anew, from the days that settle next. Alerts that the new one clears end at once."""
         state = self.state
-        state.learning = Learning(reference, next_day=floor(self.history.state.settled, DAY))
+        if reference and reference.source == "values":  # they stand above the rest, which is still learned
+            state.learning.stated |= {key: level.value for key, level in reference.levels.items()}
+        else:
+            state.learning = Learning(reference, next_day=floor(self.history.state.settled, DAY))
         profile, today = reference and reference.outputs, floor(max(self.history.state.clocks["predictions"], 0), DAY)
         if profile or reference is None:
             state.output = OutputState(
@@ -121,10 +124,8 @@ class Watcher:
                 for end in self._steps(max(state.provisional, start), clocks["predictions"], step)
             ),
         )
-        rolled_back = rollbacks(history)
         for time, settled, end in steps:
             state.time = max(state.time, time)
-            self._follow_rollbacks(rolled_back)
             if settled:
                 self._settle(end)
             else:
@@ -132,7 +133,6 @@ class Watcher:
             self._update_timers()
         history.state.settled, state.time = edge, max(state.time, now)
         state.provisional = max(state.provisional, floor(clocks["predictions"], step))
-        self._follow_rollbacks(rolled_back)
         self._update_timers()
 
     def _steps(self, after: int, until: int, step: int) -> list[int]:
@@ -163,13 +163,14 @@ class Watcher:
         """Rules on predictions alone, at a step of the prediction clock."""
         state = self.state
         state.provisional = clock
+        self._follow_rollbacks(clock)
         self._judge_windows("provisional", clock)
         for name, findings in self._output.judge(clock, self._board.reference, state.rolled_back):
             if findings[WHOLE].state == State.GOOD:  # a version that is no longer in the span is no longer broken
                 findings = dict.fromkeys(self.lifecycle.firing(name), GOOD) | findings
             self._report(name, findings)
         if not clock % DAY:
-            self._output.learn_profile(clock, self._troubled())
+            self._output.learn_profile(clock, self._troubled(), state.rolled_back)
 
     def _troubled(self) -> list[Period]:
         """Prediction times under a model-wide critical alert, which nothing should be learned from."""
@@ -193,16 +194,17 @@ class Watcher:
         for rule in self.rules.values() if judged else ():
             if rule in judged:
                 for scope in self.lifecycle.firing(rule.name):
-                    if since := self._board.recovered(rule, scope):
-                        self._restart_windows(scope, since)
+                    since = self._board.recovered(rule, scope) or NEVER
+                    if since > self.state.fresh_from.get((rule.name, scope), NEVER):
+                        self._restart_windows(rule.family, scope, since)
                         return self._judge_windows(view, clock)
                 self._report(rule.name, self._board.findings(rule))
 
-    def _restart_windows(self, scope: Scope, since: int) -> None:
+    def _restart_windows(self, family: str | None, scope: Scope, since: int) -> None:
         fresh = self.state.fresh_from
         for key in [key for key, time in fresh.items() if time < self.history.active_from]:
             del fresh[key]
-        fresh |= {(rule.name, scope): since for rule in self.rules.values() if rule.view and rule.family == "model"}
+        fresh |= {(rule.name, scope): since for rule in self.rules.values() if rule.view and rule.family == family}
         self._board.reset(self._board.reference, self.state.rolled_back)
 
     def _report(self, name: str, findings: dict[Scope, Finding]) -> None:
@@ -236,16 +238,14 @@ class Watcher:
         for name in waiting & self._findings.keys():
             self._update(self.rules[name])
 
-    def _follow_rollbacks(self, rolled_back: Mapping[str, int]) -> None:
+    def _follow_rollbacks(self, clock: int) -> None:
         """A version that was rolled back leaves the pool that rules judge, and so its alerts end."""
         state = self.state
-        gone = frozenset(version for version, time in rolled_back.items() if time <= state.time)
+        gone = follow(self.history, state.rollouts, Period(clock - self.history.state.steps[0].finest, clock))
         if gone != state.rolled_back:
             new, state.rolled_back = gone - state.rolled_back, gone
-            firing = [
-                i for i in state.lifecycle.firing if new.intersection(i.versions) and i.scope.version in (None, *new)
-            ]
-            self._start_over(firing, "rolled back")
+            judged = (i for i in state.lifecycle.firing if self.rules[i.name].view and i.scope.version in (None, *new))
+            self._start_over([incident for incident in judged if new.intersection(incident.versions)], "rolled back")
 
     def _start_over(self, suspects: list[Incident], ending: str) -> None:
         self._board.reset(self.reference, self.state.rolled_back)

@@ -31,12 +31,11 @@ def show(config_file: ConfigFile, only: Only = None) -> None:
     from agent.alerts.wording import number
     from agent.cli.stored import open_state, request_waits
     from agent.config import load
-    from agent.windows.reference import in_force
 
     config = load(config_file)
     for name, monitor in chosen(config, only).items():
         with closing(open_state(config, name)) as store:
-            reference = in_force(monitor, store.checkpoint(monitor).monitor.watcher.learning.reference)
+            reference = store.checkpoint(monitor).monitor.watcher.learning.in_force(monitor)
             waiting = " A change is waiting for the agent." if request_waits(config, name) else ""
         print(f"{name}: {reference or 'no reference yet, since too little has settled'}.{waiting}")
         for key in dict.fromkeys([*monitor.lead, *(metric.key for metric in monitor.catalogue.headlines)]):
@@ -69,13 +68,10 @@ def set_(
         raise UserError("Give one of: --from and --to, --holdout, or --value.")
     if holdout:
         return _request(config_file, name, references.from_holdout(monitor, holdout))
+    if not (first and until):
+        return _request(config_file, name, references.from_values(monitor, value or []))
     with closing(open_state(config, name)) as store:
-        made = (
-            references.from_dates(monitor, store, first, until)
-            if first and until
-            else references.from_values(monitor, store, value or [])
-        )
-    _request(config_file, name, made)
+        _request(config_file, name, references.from_dates(monitor, store, first, until))
 
 
 @app.command()

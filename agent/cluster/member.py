@@ -127,7 +127,7 @@ class Member:
             self.checkpoint()
         if not overview.judging or revision == self._saved_revision:
             if requested:
-                self._storage.clear_request()
+                self._storage.clear_request(requested)
             self._publisher.publish(self._health)
             self.snapshot = replace(self._publisher.snapshot, rules=dict(overview.judgement.rules))
 

@@ -158,6 +158,7 @@ class Storage:
             return unpack(self._read(f"{self._root}/{_REQUEST}"), list[Reference | None])
         return []
 
-    def clear_request(self) -> None:
+    def clear_request(self, granted: list[Reference | None]) -> None:
         with self._explained(), suppress(FileNotFoundError):
-            self._files.delete_file(f"{self._root}/{_REQUEST}")
+            if self.requested_reference() == granted:
+                self._files.delete_file(f"{self._root}/{_REQUEST}")

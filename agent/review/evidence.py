@@ -22,9 +22,8 @@ class Evidence:
     def __init__(self, watcher: Watcher, period: Period) -> None:
         self.watcher, self.period, self.history = watcher, period, watcher.history
         self.config, self.catalogue, self.lead = watcher.config, watcher.history.catalogue, watcher.leads[0]
-        reference = watcher.reference
-        self.reference = reference if reference and reference.source != "learning" else None
-        self.levels: Levels = self.reference.levels if self.reference else {}
+        self.reference = watcher.reference
+        self.levels: Levels = self.reference.firm(WHOLE) if self.reference else {}
         self.earlier = Period(2 * period.start - period.end, period.start)
 
     def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
@@ -66,13 +65,16 @@ class Evidence:
         return change if all(test and test.beyond(SURE) for test in tests) else None
 
     def worse_than(self, reading: Reading, other: Reading, margin: float) -> Change | None:
-        """The lead metric of one reading against that of another."""
-        estimate = self.lead.of(other)
-        if estimate is None or other.evidence < other.enough:
+        """The lead metric of one reading against that of another, with any shift in the traffic allowed for."""
+        if other.evidence < other.enough:
             return None
-        usual = self.levels.get(self.lead.key, Level(0.0, dispersion=1.0))
-        level = Level(estimate.value, estimate.variance or 0.0, other.evidence, usual.dispersion)
-        return fall.change(self.lead, reading, self.levels | {self.lead.key: level}, margin)
+        levels, estimates = dict(self.levels), self.catalogue.estimates(other, [self.lead, *self.catalogue.headlines])
+        for key, estimate in estimates.items():
+            dispersion = self.levels[key].dispersion if key in self.levels else 1.0
+            levels[key] = Level(estimate.value, estimate.variance or 0.0, other.evidence, dispersion)
+        plain = fall.change(self.lead, reading, levels, margin) if self.lead.key in estimates else None
+        fair = plain and fall.like_for_like(self.catalogue, self.lead, reading, levels, margin)
+        return fair if plain and fair and fair.z < plain.z else plain
 
     def against_reference(self, key: str) -> str:
         metric = self.catalogue[key]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from agent.alerts.versions import last_change
 from agent.alerts.wording import number, percent
 from agent.metrics.regression import Regression
 from agent.review.document import Verdict
@@ -23,6 +24,11 @@ def pipeline_trouble(evidence: Evidence, latest: bool) -> Iterator[Ruling]:
     for incident in evidence.watcher.state.lifecycle.firing:
         if incident.name in _LABEL_RULES and (latest or incident.started < period.end):
             yield "fix the pipeline", incident.summary
+    for incident in evidence.watcher.state.lifecycle.firing:
+        if incident.name == "OutputBroken" and (latest or incident.started < period.end):
+            if (deploy := last_change(history, incident.started)) and incident.started - deploy[1] < 2 * DAY:
+                yield "roll back", f"The output broke when version {deploy[0]} began. {incident.summary}"
+            yield "fix the pipeline", f"{incident.summary} Check the model's inputs."
     missing = sum(max(min(end, period.end) - max(start, period.start), 0) for start, end in history.state.incomplete)
     if missing > (period.end - period.start) / 2 and history.state.incomplete[-1][0] > history.state.first + HOUR:
         yield "fix the pipeline", "Labels are known to be missing for most of the period."
@@ -46,21 +52,14 @@ def rulings(
     calibration: dict[str, Any] | None,
 ) -> Iterator[Ruling]:
     now, lead, margins = evidence.now, evidence.lead, evidence.config.review
-    broken = next((i for i in evidence.watcher.state.lifecycle.firing if i.name == "OutputBroken"), None)
-    if broken:
-        newest = max(evidence.history.state.versions.entries.items(), key=lambda item: item[1].first)
-        if evidence.history.state.first + DAY < newest[1].first and 0 <= broken.started - newest[1].first < 2 * DAY:
-            yield "roll back", f"The output broke when version {newest[0]} began. {broken.summary}"
-        yield "fix the pipeline", f"{broken.summary} Check the model's inputs."
     if now.evidence < now.enough:
-        yield (
-            "too early to tell",
-            f"The period has {now.evidence:,} labelled {now.evidence_unit}, and a verdict needs {now.enough}.",
-        )
+        unit = "negatives" if 2 * now.sums["positives"] > now.samples else now.evidence_unit
+        yield "too early to tell", f"The period has {now.evidence:,} labelled {unit}, and a verdict needs {now.enough}."
     if (
         deploy
         and deploy.worse
         and deploy.worse.beyond(SURE)
+        and deploy.from_the_start
         and (not evidence.levels or evidence.fell(lead, deploy.reading))
     ):
         gap = difference(deploy.reading, deploy.earlier, lead)
@@ -92,7 +91,7 @@ def rulings(
 
 def _quality(evidence: Evidence, calibration: dict[str, Any] | None) -> Iterator[Ruling]:
     now, lead, task = evidence.now, evidence.lead, evidence.config.task
-    for key in ("r2", "roc_auc"):
+    for key in ("r2", "roc_auc", "mcc"):
         metric = evidence.catalogue.metrics.get(key)
         estimate = metric and metric.of(now)
         if (
@@ -101,6 +100,7 @@ def _quality(evidence: Evidence, calibration: dict[str, Any] | None) -> Iterator
             and estimate.upper is not None
             and estimate.upper < (metric.chance or 0.0)
             and not _only_bias(evidence)
+            and not (key == "mcc" and task == "binary" and evidence.catalogue["roc_auc"].of(now))
         ):
             yield "retrain", f"{evidence.against_reference(key)} That is worse than a model that knows nothing."
     # Of a binary model, only a worse ordering needs retraining. Anything else a map or a threshold can mend.

@@ -22,6 +22,7 @@ class Deploy(NamedTuple):
     earlier: Reading
     worse: Change | None
     better: Change | None
+    from_the_start: bool  # whether it was already worse in its first week, and has not merely decayed since
 
 
 class Contest(NamedTuple):
@@ -49,7 +50,11 @@ def last_deploy(evidence: Evidence) -> Deploy | None:
     earlier = evidence.read(Scope(predecessor), Period(end - (_PREDECESSOR_DAYS + 1) * DAY, end))
     reading, margin = evidence.read(Scope(version)), evidence.config.material
     worse, better = evidence.worse_than(reading, earlier, margin), evidence.worse_than(earlier, reading, margin)
-    return Deploy(version, predecessor, at, reading, earlier, worse, better)
+    at_first = evidence.worse_than(
+        evidence.read(Scope(version), Period(floor(at, DAY), floor(at, DAY) + 8 * DAY)), earlier, margin
+    )
+    from_the_start = at >= evidence.period.start - DAY or bool(at_first and at_first.beyond(2.0, 0.5))
+    return Deploy(version, predecessor, at, reading, earlier, worse, better, from_the_start)
 
 
 def describe_deploy(evidence: Evidence, deploy: Deploy) -> str:
@@ -57,6 +62,8 @@ def describe_deploy(evidence: Evidence, deploy: Deploy) -> str:
     if deploy.worse is None or deploy.better is None:
         return f"{text} has too few labels on one side to judge."
     effect = "hurt" if deploy.worse.z > SURE else "helped" if deploy.better.z > SURE else "made no clear difference"
+    if effect == "hurt" and not deploy.from_the_start:
+        effect = "did no harm at first, but the model has got worse since"
     return (
         f"{text} {effect}: {evidence.lead.title} changed by "
         f"{difference(deploy.reading, deploy.earlier, evidence.lead)}."

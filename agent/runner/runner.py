@@ -63,10 +63,11 @@ class Runner:
                 closing(sources.feed(self._config, self._checkpoint.feed, self._monitor.state.history.classes))
             )
             self._opened = opened.pop_all()
+        self._monitor.watcher.advance()  # so that rules are judged before the next event, which may be a day away
+        self._saved_revision = -1
         self._intake = Intake(name, feed)
         self._publisher = Publisher(name, self._monitor.watcher, self._monitor.state, len(config.monitors))
         self._reading, self._saving = reading_pace(len(config.monitors)), checkpoint_pace(config)
-        self._saved_revision = self._monitor.state.watcher.lifecycle.revision
         self._unsaved, self._ledger_bytes = True, 0
 
     @property

@@ -9,7 +9,6 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from agent.config import MonitorConfig
 from agent.metrics.accumulator import Accumulator
 from agent.metrics.binary import Binary
 from agent.metrics.calibration import isotonic
@@ -30,6 +29,7 @@ class Level(msgspec.Struct, array_like=True, frozen=True):
     variance: float = 0.0
     evidence: int = 0
     dispersion: float = ASSUMED_DISPERSION  # day-to-day variance over what sampling alone explains
+    firm: bool = True  # false while it is still being learned
 
 
 Levels = dict[str, Level]
@@ -52,6 +52,9 @@ class Reference(msgspec.Struct, frozen=True):
         """References span versions, so a new version is held to the monitor's."""
         return self.levels if scope.segment is None else self.segments.get(scope.segment, {}).get(scope.value or "", {})
 
+    def firm(self, scope: Scope) -> Levels:
+        return {key: level for key, level in self.of(scope).items() if level.firm}
+
     def __str__(self) -> str:
         dates = f"{date_text(self.period[0])} to {date_text(self.period[1] - 1)}" if self.period else ""
         return {
@@ -59,7 +62,7 @@ class Reference(msgspec.Struct, frozen=True):
             "learned": f"learned from {self.days} settled days, {dates}",
             "dates": f"set from {dates}",
             "holdout": "set from a holdout file",
-            "values": "values set by hand",
+            "values": "stated values",
             "model card": "the model card's values",
         }[self.source]
 
@@ -68,16 +71,11 @@ def with_values(
     reference: Reference | None, values: dict[str, float], source: Literal["values", "model card"]
 ) -> Reference:
     """Stated values are exact. What was learned still says how much days vary, and covers the other metrics."""
-    levels = dict(reference.levels) if reference and reference.source != "learning" else {}
+    levels = dict(reference.levels) if reference else {}
     for key, value in values.items():
-        levels[key] = Level(value, dispersion=levels[key].dispersion if key in levels else ASSUMED_DISPERSION)
-    if reference is None or reference.source == "learning":
-        return Reference(source, levels)
-    return msgspec.structs.replace(reference, source=source, levels=levels)
-
-
-def in_force(config: MonitorConfig, stored: Reference | None) -> Reference | None:
-    return with_values(stored, config.model_card, "model card") if config.reference == "model_card" else stored
+        known = levels.get(key)
+        levels[key] = Level(value, dispersion=known.dispersion if known and known.firm else ASSUMED_DISPERSION)
+    return msgspec.structs.replace(reference, source=source, levels=levels) if reference else Reference(source, levels)
 
 
 def build(
@@ -104,7 +102,8 @@ def build(
     if not levels:
         return None
     if source == "learning":
-        return Reference(source, levels, period, len(days))
+        tentative = {key: msgspec.structs.replace(level, firm=False) for key, level in levels.items()}
+        return Reference(source, tentative, period, len(days))
     segments: dict[str, dict[str, Levels]] = {}
     for scope in history.panes.segments(*period):
         if found := measure(scope, [*watched, *catalogue.headlines, catalogue["samples"]])[1]:

@@ -5,7 +5,7 @@ import pytest
 
 from agent.columns import Table
 from agent.time import DAY, HOUR
-from tests.stories import Story, deliveries, fraud
+from tests.stories import Story, deliveries, fraud, intents
 
 
 def waiting_for_labels(days=3):
@@ -50,4 +50,27 @@ def test_an_estimated_fall_is_named_an_estimate_and_never_pages():
     for day in range(30):
         story.tell(fraud(story.random, 40_000, fall=2.0 * (day > 18)), DAY, labelled=int(day <= 18))
     assert "This is an estimate" in story.incidents("EstimatedQualityFell")[0].summary
+    assert not story.pages
+
+
+def test_a_model_that_logs_only_decisions_pages_when_it_stops_flagging():
+    story = Story(horizon="45d", settle="45d")
+    for rate in [0.008] * 8 + [0, 0]:
+        flags = story.random.random(12_000) < rate
+        story.tell(Table(score=np.full(12_000, np.nan), decision=flags.astype(np.int8)), labelled=0)
+    assert [(page.name, page.ended) for page in story.pages] == [("OutputBroken", None)]
+
+
+def test_a_forecast_that_is_rightly_zero_at_night_never_pages():
+    story = Story(task="regression", horizon="45d", settle="45d")
+    for half in range(8):
+        story.tell(deliveries(story.random, 4000, season=half % 2), 12 * HOUR, labelled=0)
+    assert not story.pages
+
+
+def test_an_hour_in_which_only_a_dominant_class_comes_is_no_break():
+    story = Story(seed=1, task="multiclass", horizon="45d", settle="45d")
+    for _ in range(12):
+        rows = intents(story.random, 6000)
+        story.tell(Table(rows, prediction=1 + (story.random.random(6000) < 0.018).astype(np.uint16)), labelled=0)
     assert not story.pages

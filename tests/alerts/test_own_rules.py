@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from agent.alerts.watcher import Watcher
 from agent.columns import Table
 from agent.time import DAY, HOUR
 from tests.stories import START, Story, deliveries
@@ -69,3 +70,13 @@ def test_waits_run_on_the_data_judged_however_far_ahead_predictions_were_read():
     for size in (1, 9, 9, 9, 9, 1, 1, 1):
         story.tell(errors(size), HOUR)
     assert [incident.ending for incident in story.incidents()] == ["resolved"]
+
+
+def test_a_rule_that_is_pointed_elsewhere_ends_its_old_alert():
+    rule = {"name": "Mine", "metric": "mae", "window": "1h", "above": 5}
+    story = Story(task="regression", default_rules=False, alerts=[rule])
+    story.tell(errors(9), HOUR)
+    Watcher(
+        Story(task="regression", default_rules=False, alerts=[rule | {"version": "v9"}]).history, story.watcher.state
+    )
+    assert [incident.ending for incident in story.incidents()] == ["rule removed"]

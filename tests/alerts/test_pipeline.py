@@ -6,7 +6,7 @@ import pytest
 from agent.alerts.pipeline import Live
 from agent.time import DAY, HOUR, MINUTE, SECOND
 from tests.driving import replay_events, summary_of
-from tests.stories import START, Story, fraud
+from tests.stories import START, Story, deliveries, fraud
 
 
 def events(days=12, step=10 * MINUTE, outcome=lambda day, event: event):
@@ -120,3 +120,10 @@ def test_the_few_labels_that_a_fresh_window_lacks_are_no_fall_in_coverage():
     for labelled in [1.0] * 9 + [0.98] * 3:
         story.tell(fraud(story.random), labelled=labelled)
     assert not story.incidents("LabelCoverageFell")
+
+
+def test_label_coverage_that_recovers_ends_its_alert():
+    story = Story(task="regression", reference_days=5)
+    for labelled in [1] * 7 + [0.3] * 3 + [1] * 3:
+        story.tell(deliveries(story.random), labelled=labelled)
+    assert [incident.ending for incident in story.incidents("LabelCoverageFell")] == ["resolved"]

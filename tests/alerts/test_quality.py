@@ -6,6 +6,7 @@ import pytest
 from agent.alerts.fall import threshold
 from agent.columns import Coded, Table
 from agent.time import DAY, HOUR, MINUTE
+from agent.windows.reference import with_values
 from tests.stories import MODELS, START, Story, deliveries, fraud
 
 QUICK = {"windows": ["2d", "7d"], "reference_days": 14}  # daily steps
@@ -213,3 +214,38 @@ def test_a_slide_that_all_segments_share_pages_once_though_only_the_largest_can_
         sizes = Coded(story.random.choice(3, 10_000, p=[0.8, 0.1, 0.1]), list("abc"))
         story.tell(fraud(story.random, 10_000, fall=max(day - 15, 0) / 25), region=sizes)
     assert len(story.pages) == 1
+
+
+@pytest.mark.parametrize(("task", "hours"), [("regression", 24), ("regression", 30), ("multiclass", 24)])
+def test_an_incident_of_hours_recovers_at_any_time_of_day(task, hours):
+    story = healthy(Story(task=task, reference_days=7), 9, MODELS[task])
+    story.tell(MODELS[task](story.random, 200), 2 * HOUR)
+    story.tell(MODELS[task](story.random, 500 * hours, fall=2.0), hours * HOUR)
+    for _ in range(4):
+        story.tell(MODELS[task](story.random, 12_000))
+    assert [page.ending for page in story.pages] == ["resolved"]
+
+
+def test_a_version_that_only_pauses_is_not_rolled_back():
+    story = healthy(Story(task="regression", windows=["1d"], reference_days=5), 7, deliveries)
+    for night in range(10):
+        if night % 2:
+            story.add(deliveries(story.random, 500, fall=4), 12 * HOUR, "v2")
+        story.tell(deliveries(story.random, 500), 12 * HOUR)
+    assert [page.ended for page in story.pages] == [None]
+
+
+def test_stated_values_leave_the_other_metrics_to_be_learned():
+    story = healthy(Story(task="regression", **QUICK), 2, deliveries)
+    story.watcher.set_reference(with_values(None, {"mae": 3.3}, "values"))
+    healthy(story, 14, deliveries)
+    for _ in range(7):
+        story.tell(deliveries(story.random, season=1.5))
+    assert not story.pages
+    assert story.watcher.reference.levels["mae"].value == 3.3 and story.watcher.reference.levels["wape"].firm
+
+
+def test_a_model_card_without_the_lead_metric_is_no_blind_start():
+    story = healthy(Story(task="regression", reference="model_card", model_card={"r2": 0.8}), 5, deliveries)
+    story.tell(deliveries(story.random, fall=3))
+    assert [page.metric for page in story.pages] == ["mae"]

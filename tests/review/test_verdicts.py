@@ -121,3 +121,26 @@ def test_no_verdict_rests_on_unsettled_days():
     for period in (None, Period(START, START + 5 * DAY)):
         found = review("model", story.watcher, period)
         assert (found.verdict, found.sections) == ("too early to tell", [])
+
+
+def test_a_version_that_decays_weeks_after_its_deploy_is_retrained_not_rolled_back():
+    story = Story(task="regression", **QUICK | {"reference_days": 5})
+    for day in range(30):
+        story.tell(deliveries(story.random, 300, fall=2 * (day >= 22)), version="v1" if day < 8 else "v2")
+    assert review("model", story.watcher).verdict == "retrain"
+
+
+def test_a_classifier_that_is_worse_than_chance_needs_no_reference():
+    story = Story(task="multiclass", **QUICK)
+    for _ in range(8):
+        rows = MODELS["multiclass"](story.random, 300)
+        story.tell(Table(rows, prediction=rows["prediction"] % 5 + 1))
+    assert review("model", story.watcher).verdict == "retrain"
+
+
+def test_an_output_that_is_broken_now_leaves_past_weeks_alone():
+    story = Story(task="regression", windows=["2d"], reference_days=5)
+    for season in [1] * 16 + [0]:
+        story.tell(deliveries(story.random, 300, season=season))
+    assert review("model", story.watcher).verdict == "fix the pipeline"
+    assert review("model", story.watcher, Period(START + 7 * DAY, START + 14 * DAY)).verdict == "keep"

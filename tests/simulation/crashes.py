@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 STEPS = {
-    "a run is being built or merged": "agent.join.run._compact",
+    "a run is being built or merged": "agent.join.run.compacted",
     "a merged run is about to be written": "agent.join.run.Run.write",
     "a ledger file is written but not synced": "os.fsync",
     "a ledger file is synced but not named": "agent.join.run.checksum",
