@@ -60,10 +60,10 @@ def many_segments(values=1000, rows=2000):
     print(f"scrape of {series:,} series {time.perf_counter() - started:.2f} s.")
 
 
-def light_traffic(folder, seconds=60):
-    """Each monitor has 30 days of history at 500 predictions a day, and then gets 10 events a second."""
+def light_traffic(folder, seconds=45):
+    """Each monitor has a week of history at 2,000 predictions a day, and then gets 10 events a second."""
     random, now = np.random.default_rng(0), wall_clock()
-    history = _events(random, 0, np.linspace(now - 30 * DAY, now, 15_000).astype(int))
+    history = _events(random, 0, np.linspace(now - 7 * DAY, now, 14_000).astype(int))
     with Kafka() as kafka:
         topics = [kafka.create_topic(stream) for stream in ("predictions", "outcomes")]
         producer, paths = (
@@ -80,7 +80,7 @@ def light_traffic(folder, seconds=60):
             producer.flush()
 
         send(history)
-        sent = 15_000
+        sent = 14_000
         print("\n| Source | 100 monitors, 10 events a second each | One idle monitor |\n|---|---|---|")
         for source in ("files", "kafka-python", "confluent-kafka"):
             places = (

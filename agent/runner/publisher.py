@@ -1,8 +1,10 @@
 """Makes a monitor's snapshots, each part as often as its cost allows."""
 
 import logging
+import time
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 from agent.alerts.incident import Incident
 from agent.alerts.watcher import Watcher
@@ -14,6 +16,7 @@ from agent.time import FOREVER, minute_text
 
 log = logging.getLogger("scorewatch")
 _SEGMENT_SECONDS = 0.1
+_BACKLOG_SECONDS = 30
 
 
 class Publisher:
@@ -25,6 +28,7 @@ class Publisher:
         self._stale = {self._whole, self._segments}
         self._revision, self._was_caught_up = -1, False
         self._reviewed: object = None
+        self._backlog_shown = time.monotonic()
         self.snapshot = Snapshot(name, watcher.config, incidents=tuple(map(copy, state.watcher.lifecycle.incidents)))
 
     def touch(self) -> None:
@@ -32,41 +36,64 @@ class Publisher:
         self._stale |= {self._whole, self._segments}
 
     def publish(self, health: Health) -> None:
-        watcher, state, history = self._watcher, self._state, self._watcher.history
-        snapshot, revision = self.snapshot, state.watcher.lifecycle.revision
+        history = self._watcher.history
         if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
             self._was_caught_up = True
             self._whole.next = self._segments.next = self._review.next = 0.0
-        if revision != self._revision or (self._whole in self._stale and self._whole.due):
+        # Values from the middle of a backlog interest nobody, so working it off goes first.
+        if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
+            self._backlog_shown = time.monotonic()
+            self._refresh_results()
+            self._refresh_review()
+        self._refresh_alerts()
+        settle = None if history.settle >= FOREVER else history.settle
+        health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
+        self._update(health=health, rules=self._watcher.rule_states())
+        if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
+            rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
+            self._update(events=self._state.events, rejected=rejected)
+
+    def _update(self, **parts: Any) -> None:
+        self.snapshot = replace(self.snapshot, **parts)
+
+    def _refresh_results(self) -> None:
+        if self._whole in self._stale and self._whole.due:
             with self._whole.timed():
                 self._results.refresh_whole()
             self._stale.discard(self._whole)
-            self._revision, incidents = revision, tuple(map(copy, state.watcher.lifecycle.incidents))
-            _log_changes(snapshot.name, snapshot.incidents, incidents)
-            rejected = {stream: dict(reasons) for stream, reasons in state.rejected.items()}
-            snapshot = replace(
-                snapshot, results=self._results.values, events=state.events, rejected=rejected, incidents=incidents
+            self._update(
+                results=self._results.values, reference=self._watcher.reference, lead=self._watcher.leads[0].key
             )
-            snapshot = replace(snapshot, reference=watcher.reference, lead=watcher.leads[0].key)
-        if self._segments in self._stale and self._segments.due and watcher.config.segments:
+        if self._segments in self._stale and self._segments.due and self._watcher.config.segments:
             with self._segments.timed():
                 done = self._results.refresh_segments(_SEGMENT_SECONDS)
             if done:
                 self._stale.discard(self._segments)
-                snapshot = replace(snapshot, results=self._results.values)
+                self._update(results=self._results.values)
             else:
                 self._segments.next = min(self._segments.next, self._segments.last + 2 * _SEGMENT_SECONDS)
+
+    def _refresh_review(self) -> None:
+        history, state = self._watcher.history.state, self._watcher.state
         basis = (
-            last_settled_week(history.state).end if history.state.settled > 0 else 0,
-            revision,
-            state.watcher.learning.next_day,
+            last_settled_week(history).end if history.settled > 0 else 0,
+            state.lifecycle.revision,
+            state.learning.next_day,
         )
         if basis != self._reviewed and self._review.due:
             with self._review.timed():
-                snapshot, self._reviewed = replace(snapshot, review=review(snapshot.name, watcher)), basis
-        settle = None if history.settle >= FOREVER else history.settle
-        health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
-        self.snapshot = replace(snapshot, health=health, rules=watcher.rule_states())
+                self._update(review=review(self.snapshot.name, self._watcher))
+            self._reviewed = basis
+
+    def _refresh_alerts(self) -> None:
+        lifecycle = self._watcher.state.lifecycle
+        if lifecycle.revision != self._revision:
+            self._revision, incidents = lifecycle.revision, tuple(map(copy, lifecycle.incidents))
+            _log_changes(self.snapshot.name, self.snapshot.incidents, incidents)
+            self._update(incidents=incidents, reference=self._watcher.reference, lead=self._watcher.leads[0].key)
+            self.touch()
+        elif any(incident not in self.snapshot.firing for incident in lifecycle.firing):  # their texts have moved on
+            self._update(incidents=tuple(map(copy, lifecycle.incidents)))
 
 
 def _log_changes(name: str, before: tuple[Incident, ...], after: tuple[Incident, ...]) -> None:

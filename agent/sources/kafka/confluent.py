@@ -12,6 +12,9 @@ from agent.errors import Unavailable
 from agent.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
 from agent.sources.source import Envelope
 
+_PIECE = 2000  # messages at a time, so that they are still in the CPU's cache when they are sorted by partition
+_HELD_BYTES, _MESSAGE_BYTES = 128 << 20, 300
+
 
 def _settings(config: KafkaConfig) -> dict[str, Any]:
     options = {
@@ -51,6 +54,8 @@ class ConfluentReader:
     def __init__(self, config: KafkaConfig, topic: str, offsets: dict[int, int]) -> None:
         self._topic, self._positions = topic, dict(offsets)
         self._paused: set[int] = set()
+        self._held: dict[int, list[Any]] = {}
+        self._held_bytes: dict[int, int] = {}
         self._error: Any = None
         self._consumer = Consumer(_settings(config), logger=logging.getLogger("kafka.confluent"))
         self._consumer.assign([TopicPartition(topic, partition, offset) for partition, offset in offsets.items()])
@@ -65,28 +70,40 @@ class ConfluentReader:
         if error:
             raise Unavailable(f"Cannot read topic {self._topic}: {error.str()}.")
         try:
-            # Pausing throws away what was fetched ahead. When all are to wait, not reading does the same for free.
-            if len(paused) == len(self._positions):
-                return {}
-            if set(paused) != self._paused:
-                self._consumer.pause(self._places(set(paused) - self._paused))
-                self._consumer.resume(self._places(self._paused - set(paused)))
-                self._paused = set(paused)
-            batch = self._consumer.consume(MAX_MESSAGES, 0)
+            if len(paused) < len(self._positions):
+                self._consume(paused)
         except KafkaException as failure:
             raise Unavailable(f"Cannot read topic {self._topic}: {failure.args[0].str()}.") from None
-        if any(map(Message.error, batch)):
-            self._error = next(filter(None, map(Message.error, batch)))
-            batch = [message for message in batch if not message.error()]
-        parts: dict[int, list[Any]] = {}
-        for partition, run in groupby(batch, Message.partition):
-            parts.setdefault(partition, []).extend(run)
+        parts = {partition: self._held.pop(partition) for partition in self._held.keys() - set(paused)}
         for partition, messages in parts.items():
             self._positions[partition] = messages[-1].offset() + 1
         return {partition: _messages(messages) for partition, messages in parts.items()}
 
+    def _consume(self, paused: Collection[int]) -> None:
+        """The client's pause throws away all that it has fetched ahead, so a short wait is spent in `_held`."""
+        full = {
+            p for p in paused if p in self._paused or self._held_bytes.get(p, 0) > _HELD_BYTES // len(self._positions)
+        }
+        if full != self._paused:
+            self._consumer.pause(self._places(full - self._paused))
+            self._consumer.resume(self._places(self._paused - full))
+            self._paused = full
+        self._held_bytes = {partition: self._held_bytes.get(partition, 0) for partition in paused}
+        for _ in range(MAX_MESSAGES // _PIECE):
+            batch = self._consumer.consume(_PIECE, 0)
+            if any(map(Message.error, batch)):
+                self._error = next(filter(None, map(Message.error, batch)))
+                batch = [message for message in batch if not message.error()]
+            for partition, run in groupby(batch, Message.partition):
+                messages = list(run)
+                self._held.setdefault(partition, []).extend(messages)
+                if partition in paused:
+                    self._held_bytes[partition] += sum(map(len, messages)) + _MESSAGE_BYTES * len(messages)
+            if len(batch) < _PIECE:
+                break
+
     def positions(self) -> dict[int, int]:
-        for place in self._consumer.position(self._places(self._positions)):
+        for place in self._consumer.position(self._places(self._positions.keys() - self._held.keys())):
             self._positions[place.partition] = max(place.offset, self._positions[place.partition])
         return self._positions
 

@@ -8,7 +8,7 @@ from agent.config.root import KafkaConfig
 from agent.errors import UserError
 from agent.sources.source import Envelope
 
-MAX_MESSAGES = 50_000
+MAX_MESSAGES = 20_000
 
 
 class Messages(NamedTuple):
