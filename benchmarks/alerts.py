@@ -106,13 +106,11 @@ def run(scenario, seed):
     return starts, bool(story.pages) and story.pages[0].ended is None and len(story.pages) == 1
 
 
-def click_model(seed):
+def click_model(days, seed):
     """Minutes to page a bad deploy of a model with 2,000 rows a minute, a 30-minute horizon and a 15-minute window."""
-    story, step = (
-        Story(seed, horizon="30m", settle="30m", windows=["15m", "1d"], default_rules=PAGING_ONLY),
-        30 * MINUTE,
-    )
-    for _ in range(3 * 48 + seed):
+    settings = {"horizon": "30m", "settle": "30m", "windows": ["15m", "1d"], "reference_days": 7}
+    story, step = Story(seed, default_rules=PAGING_ONLY, **settings), 30 * MINUTE
+    for _ in range(days * 48 + 2 + seed):
         story.tell(fraud(story.random, 60_000, prevalence=0.03), step)
     deployed, earlier = story.now, len(story.pages)
     for _ in range(8):
@@ -151,11 +149,14 @@ def main():
             if wanted(name):
                 seeds = range(math.ceil(scenario.runs * arguments.share))
                 print(_row(name, scenario, list(pool.map(run, [scenario] * len(seeds), seeds))), flush=True)
-        if wanted("click model"):
-            minutes, false = zip(*pool.map(click_model, range(math.ceil(10 * arguments.share))), strict=True)
+        for days, state in (
+            ((7, "with a reference of 7 days"), (3, "on its fourth day")) if wanted("click model") else ()
+        ):
+            seeds = range(math.ceil(5 * arguments.share))
+            minutes, false = zip(*pool.map(click_model, [days] * len(seeds), seeds), strict=True)
             print(
-                f"\nClick model: paged after {min(minutes):.0f} to "
-                f"{max(minutes):.0f} minutes; {sum(false)} false pages."
+                f"Click model {state}: paged after {min(minutes):.0f} to "
+                f"{max(minutes):.0f} minutes; {sum(false)} false."
             )
 
 

@@ -46,10 +46,9 @@ def _run(kafka, folder, paths, settings, agents, clustered):
         for each in running:
             measure.wait_for_events(each, events)
         seconds = [measure.cpu_so_far(each.process) - start for each, start in zip(running, before, strict=True)]
-        answers = running[0].status()["events"]
-        for each in running:
-            each.stop()
-        return seconds, [sum(path.stat().st_size for path in each.folder.rglob("*.arrow")) for each in running], answers
+        wait_until(lambda: running[0].summary()["events"] == running[0].status()["events"], 120, "a checkpoint")
+        sizes = [sum(path.stat().st_size for path in each.folder.rglob("*.arrow")) for each in running]
+        return seconds, sizes, running[0].status()["events"]
 
 
 def sharing(folder, size):

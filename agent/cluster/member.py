@@ -94,7 +94,7 @@ class Member:
             committed = self._committed(sorted(term[1]))
             for number, shard in list(self._shards.items()):
                 if number not in term[1] or committed.get(number) not in shard.names:
-                    self._shards.pop(number).close()
+                    self._shards.pop(number).give_up()
                     self._overview.judging &= number != 0
             for number in sorted(term[1] - self._shards.keys()):
                 self._shards[number] = Shard(

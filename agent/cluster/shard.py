@@ -1,5 +1,6 @@
 """One partition of the predictions: a monitor that joins and counts but judges nothing, and its checkpoints."""
 
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable
@@ -161,6 +162,11 @@ class Shard:
             floor(history.state.clocks["predictions"] - history.config.history, DAY), checkpoint.in_memory_from
         )
         manifest.days = {day: files for day, files in manifest.days.items() if day >= oldest}
+
+    def give_up(self) -> None:
+        """For a shard that is another's now."""
+        self.close()
+        shutil.rmtree(self._folder)
 
     def close(self) -> None:
         self.intake.feed.close()
