@@ -27,6 +27,7 @@ from agent.windows.history import History
 
 log = logging.getLogger("scorewatch")
 _RETRY_SECONDS = 0.2
+_BACKLOG_SPACING = 6
 
 
 class Member:
@@ -123,7 +124,10 @@ class Member:
         # As in a single agent, an alert is saved before it is published.
         revision = overview.watcher.state.lifecycle.revision
         unsaved = overview.judging and revision != self._saved_revision
-        if self._term and (unsaved or self._saving.due):
+        # Every agent reads every checkpoint, so in a backlog, where they show nothing current, fewer are made.
+        spacing = 1 if all(shard.intake.caught_up for shard in shards) else _BACKLOG_SPACING
+        saving = self._saving
+        if self._term and (unsaved or time.monotonic() >= saving.last + spacing * (saving.next - saving.last)):
             self.checkpoint()
         if not overview.judging or revision == self._saved_revision:
             if requested:

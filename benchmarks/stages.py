@@ -1,0 +1,56 @@
+"""Where the time of a replay goes, stage by stage. A profiler would slow Python's calls and not numpy's."""
+
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pkgutil import resolve_name
+from unittest.mock import patch
+
+from agent.config import parse
+from agent.replay import replay
+from benchmarks.jobs import write_job
+from benchmarks.throughput import monitor
+
+STAGES = {
+    "agent.sources.files.Files.poll": "Reading",
+    "agent.events.mapping.Mapping.fields": "Parsing into raw columns",
+    "agent.events.decoder.Decoder.decode": "Validating, hashing ids, parsing times",
+    "agent.join.ledger.Ledger.join": "Joining",
+    "agent.monitor.Monitor.record": "Exact sums, and sorting rows into panes",
+    "agent.metrics.accumulator.combine": "Merging panes and histograms",
+    "agent.alerts.watcher.Watcher.advance": "Judging rules",
+}
+
+
+def _seconds(config, folder):
+    """Of each stage, less those of the stages that it calls."""
+    seconds, inner = Counter(), [0.0]
+
+    def timed(function, stage):
+        def call(*arguments):
+            inner.append(0.0)
+            started, result = time.thread_time(), function(*arguments)
+            took = time.thread_time() - started
+            seconds[stage] += took - inner.pop()
+            inner[-1] += took
+            return result
+
+        return call
+
+    with ExitStack() as patches:
+        for target, stage in STAGES.items():
+            patches.enter_context(patch(target, timed(resolve_name(target), stage)))
+        timed(replay, "The rest")("model", config, folder)
+    return seconds
+
+
+def stages(folder, size, jobs=("binary", "mapped", "multiclass")):
+    columns = []
+    for job in jobs:
+        streams = ({"files": str(path)} for path in write_job(job, folder, size))
+        columns.append(
+            _seconds(parse({"monitors": {"model": monitor(job, *streams)}}, folder).monitors["model"], folder)
+        )
+    print(f"\n| Nanoseconds an event | {' | '.join(jobs)} |\n" + "|---" * (len(jobs) + 1) + "|")
+    for stage in (*STAGES.values(), "The rest"):
+        print(f"| {stage} | {' | '.join(f'{1e9 * each[stage] / (2 * size):.0f}' for each in columns)} |")
