@@ -178,7 +178,8 @@ def test_a_position_lost_to_retention_is_counted_and_reading_goes_on(kafka, read
     assert (new.all, new.losses) == (records(25, 30), [Loss(f"{topic}[0]", 0)])
 
 
-def test_retention_that_overtakes_a_running_reader_is_counted(kafka, read, topic):
+def test_retention_that_overtakes_a_running_reader_is_counted(kafka, read, topic, monkeypatch):
+    monkeypatch.setattr("agent.sources.kafka.confluent._HELD_BYTES", -1)  # no reading ahead while paused
     kafka.produce(kafka.create_topic(topic, 2), records(0, 10), partition=0)
     reading, first = read(topic).until(10), f"{topic}[0]"
     reading.poll([first])
