@@ -7,6 +7,7 @@ from agent.cli.options import ConfigFile, From, Only, To, chosen, days
 from agent.errors import UserError
 
 if TYPE_CHECKING:
+    from agent.config import Config
     from agent.windows.reference import Reference
 
 app = typer.Typer(
@@ -67,24 +68,24 @@ def set_(
     if [bool(first or until), bool(holdout), bool(value)].count(True) != 1 or bool(first) != bool(until):
         raise UserError("Give one of: --from and --to, --holdout, or --value.")
     if holdout:
-        return _request(config_file, name, references.from_holdout(monitor, holdout))
+        return _request(config, name, references.from_holdout(monitor, holdout))
     if not (first and until):
-        return _request(config_file, name, references.from_values(monitor, value or []))
+        return _request(config, name, references.from_values(monitor, value or []))
     with closing(open_state(config, name)) as store:
-        _request(config_file, name, references.from_dates(monitor, store, first, until))
+        _request(config, name, references.from_dates(monitor, store, first, until))
 
 
 @app.command()
 def learn(name: Name, config_file: ConfigFile) -> None:
     """Forget the reference, and learn a new one from the days that settle next."""
-    _request(config_file, name, None)
-
-
-def _request(config_file: Path, name: str, reference: "Reference | None") -> None:
-    from agent.cli.stored import leave_request
     from agent.config import load
 
-    config = load(config_file)
+    _request(load(config_file), name, None)
+
+
+def _request(config: "Config", name: str, reference: "Reference | None") -> None:
+    from agent.cli.stored import leave_request
+
     if chosen(config, [name])[name].reference == "model_card":
         print(
             "The config says `reference: model_card`, so the card's values still stand for the metrics that it lists."

@@ -13,7 +13,7 @@ from agent.cluster.storage import Judgement, Manifest, Progress, Storage
 from agent.config import Config, MonitorConfig
 from agent.errors import UserError
 from agent.feed.feed import Feed
-from agent.join.run import checksum
+from agent.join.run import intact
 from agent.join.runs import Runs
 from agent.monitor import Monitor, meaning
 from agent.runner.intake import Intake, has_news
@@ -78,11 +78,11 @@ class Shard:
 
     def _restore(self, config: MonitorConfig) -> Monitor:
         checkpoint, panes = self.manifest.checkpoint, Panes(config.catalogue.task)
-        for file in (*checkpoint.monitor.ledger.predictions, *checkpoint.monitor.ledger.outcomes):
+        for file in checkpoint.monitor.ledger.files:
             path = self._folder / file  # the local folder is only a cache
-            if not (path.exists() and path.stem.endswith(checksum(path))):
+            if not (path.exists() and intact(path)):
                 self._storage.download(self.number, path)
-                if not path.stem.endswith(checksum(path)):
+                if not intact(path):
                     raise UserError(f"Ledger file {file} of shard {self.number} is damaged. Restore it from a backup.")
         for day, files in self.manifest.days.items():
             for key, data in self._storage.panes(
@@ -115,7 +115,7 @@ class Shard:
         # 1. New ledger files and changed panes go up under new names.
         ledger.save()
         ledger.tidy()
-        files = [self._folder / file for file in (*ledger.state.predictions, *ledger.state.outcomes)]
+        files = [self._folder / file for file in ledger.state.files]
         for path in files:
             if path.name not in self._stored:
                 storage.upload(self.number, path)
@@ -124,7 +124,7 @@ class Shard:
         # 2. So does the manifest, which names them all and holds the source positions.
         manifest.number, manifest.judgement = manifest.number + 1, judgement or manifest.judgement
         manifest.checkpoint.saved_at = wall_clock()
-        manifest.progress.ledger_rows = ledger.predictions.size + ledger.outcomes.size
+        manifest.progress.ledger_rows = ledger.size
         manifest.progress.ledger_bytes = sum(path.stat().st_size for path in files)
         manifest.lowest_ids = {"predictions": _lowest(ledger.predictions), "outcomes": _lowest(ledger.outcomes)}
         name = storage.put_manifest(self.number, manifest)

@@ -47,8 +47,7 @@ class Manifest(msgspec.Struct):
 
     @property
     def files(self) -> set[str]:
-        ledger = self.checkpoint.monitor.ledger
-        return {*ledger.predictions, *ledger.outcomes, *(file for files in self.days.values() for file in files)}
+        return {*self.checkpoint.monitor.ledger.files, *(file for files in self.days.values() for file in files)}
 
 
 class _Format(msgspec.Struct):

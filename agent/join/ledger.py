@@ -38,6 +38,10 @@ class LedgerState(msgspec.Struct):
     # For each hour of outcome time still in the ledger: its outcomes, and those of them that have no prediction.
     hours: dict[int, tuple[int, int]] = {}
 
+    @property
+    def files(self) -> list[str]:
+        return [*self.predictions, *self.outcomes]
+
 
 class Joined(NamedTuple):
     served: Table  # new predictions
@@ -132,6 +136,10 @@ class Ledger:
             total, unmatched = hours.get(hour, (0, 0))
             hours[hour] = total + int(added), unmatched + int(waiting)
         return keep
+
+    @property
+    def size(self) -> int:
+        return self.predictions.size + self.outcomes.size
 
     @property
     def waiting(self) -> int:

@@ -26,6 +26,11 @@ def checksum(path: Path) -> str:
         return f"{crc32c.crc32c(file.read_buffer()):08x}"
 
 
+def intact(path: Path) -> bool:
+    """Whether a run's file matches the checksum in its name."""
+    return path.stem.endswith(checksum(path))
+
+
 class Run:
     def __init__(self, table: Table, presence: Array, times: list[int], file: str | None = None) -> None:
         self.table, self.size, self.file = table, table.size, file

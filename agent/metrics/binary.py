@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals, operating
-from agent.metrics.accumulator import EXACT, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.confusion import Confusion
@@ -17,9 +17,6 @@ from agent.metrics.reading import Reading
 from agent.metrics.settings import Settings
 from agent.time import DAY
 
-# The histogram's rows are all served weight, positive and negative. A label never changes which bins are occupied.
-_WHOLE = EXACT | {"scores": Layout(3, 8192)}
-_SEGMENT = EXACT | {"scores": Layout(3, 2048)}
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
@@ -52,10 +49,9 @@ def _add_scores(addition: Addition, settings: Settings, scores: Array, among: Ar
 class Binary(Reading):
     enough = 30
     evidence_unit = "positives"
-
-    @classmethod
-    def layouts(cls, segment: bool) -> Layouts:
-        return _SEGMENT if segment else _WHOLE
+    # The histogram's rows are all served weight, positive and negative. Labels never change which bins are in use.
+    whole_layouts = EXACT | {"scores": Layout(3, 8192)}
+    segment_layouts = EXACT | {"scores": Layout(3, 2048)}
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:
@@ -117,9 +113,7 @@ class Binary(Reading):
 
     @cached_property
     def _bin_scores(self) -> Array:
-        """The middle of each bin."""
-        keys, _, shift = self.accumulator.table("scores")
-        middles = (keys << shift) + ((1 << shift) >> 1)
+        middles = self.accumulator.table("scores").middles
         return (bins.key_probabilities if self.settings.score_scale == "probability" else bins.key_numbers)(middles)
 
     def outputs(self) -> tuple[Array, Array]:

@@ -19,6 +19,11 @@ class Bins(NamedTuple):
     values: Array  # floats, one row for each thing summed and one column for each key
     shift: int = 0
 
+    @property
+    def middles(self) -> Array:
+        """The unshifted key at the middle of each bin."""
+        return (self.keys << self.shift) + ((1 << self.shift) >> 1)
+
 
 @dataclass(frozen=True)
 class Layout:

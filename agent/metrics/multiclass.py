@@ -10,7 +10,7 @@ import numpy as np
 
 from agent.columns import Array, Ragged, Table
 from agent.metrics import bins, intervals
-from agent.metrics.accumulator import EXACT, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.intervals import Estimate, Z
@@ -22,10 +22,8 @@ MAX_CLASSES = 2000
 _CODES = 2048
 # Errors are told apart by pair for this many classes. A later class's errors pool, or memory would grow by the square.
 PAIRED_CLASSES = 100
-# One histogram holds all classes, with the code in the top bits. It never gets coarser than 8 bins to a doubling.
+# One histogram holds all classes, with the code in the top bits.
 _SCORE_BITS = 51
-_WHOLE = EXACT | {"scores": Layout(3, 32768, 37)}
-_SEGMENT = EXACT | {"scores": Layout(3, 8192, 37)}
 _TINY = 2.0**-60
 
 
@@ -70,9 +68,9 @@ def _add_scores(addition: Addition, rows: Table, label: Array | None) -> None:
 
 
 class Multiclass(Reading):
-    @classmethod
-    def layouts(cls, segment: bool) -> Layouts:
-        return _SEGMENT if segment else _WHOLE
+    # The histogram never gets coarser than 8 bins to a doubling.
+    whole_layouts = EXACT | {"scores": Layout(3, 32768, 37)}
+    segment_layouts = EXACT | {"scores": Layout(3, 8192, 37)}
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:

@@ -6,7 +6,7 @@ import numpy as np
 
 from agent.columns import Array, Ragged, Table, run_starts
 from agent.metrics import intervals
-from agent.metrics.accumulator import EXACT, Addition, Layouts
+from agent.metrics.accumulator import Addition
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
 from agent.metrics.settings import Settings
@@ -67,10 +67,6 @@ def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
 
 class Ranking(Reading):
     evidence_unit = "queries"
-
-    @classmethod
-    def layouts(cls, segment: bool) -> Layouts:
-        return EXACT
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:

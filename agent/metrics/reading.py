@@ -9,7 +9,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import intervals
-from agent.metrics.accumulator import DELAYS, SUMS, Accumulator, Addition, Layouts
+from agent.metrics.accumulator import DELAYS, EXACT, SUMS, Accumulator, Addition, Layouts
 from agent.metrics.bins import quantile, rounded_keys, rounded_numbers
 from agent.metrics.intervals import Estimate
 from agent.metrics.settings import Settings
@@ -32,6 +32,8 @@ class Reading:
 
     enough: ClassVar[int] = 20  # the `evidence` below which no default rule judges a window
     evidence_unit: ClassVar[str] = "rows"
+    whole_layouts: ClassVar[Layouts] = EXACT
+    segment_layouts: ClassVar[Layouts] = EXACT
 
     def __init__(self, settings: Settings, accumulator: Accumulator, span: int = DAY) -> None:
         self.settings = settings
@@ -41,7 +43,7 @@ class Reading:
 
     @classmethod
     def layouts(cls, segment: bool) -> Layouts:
-        raise NotImplementedError
+        return cls.segment_layouts if segment else cls.whole_layouts
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:

@@ -7,7 +7,7 @@ import numpy as np
 
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals
-from agent.metrics.accumulator import EXACT, Addition, Layouts
+from agent.metrics.accumulator import EXACT, Addition
 from agent.metrics.bins import Bins, Layout
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
@@ -16,14 +16,11 @@ from agent.metrics.sums import exact_product
 
 _ERROR_BITS = 6  # percentiles of the error are within 0.8%
 _ZERO = 1e-30  # a smaller actual would overflow a percentage error
-_WHOLE = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
-_SEGMENT = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
 
 
 class Regression(Reading):
-    @classmethod
-    def layouts(cls, segment: bool) -> Layouts:
-        return _SEGMENT if segment else _WHOLE
+    whole_layouts = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
+    segment_layouts = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
 
     @classmethod
     def served(cls, settings: Settings, rows: Table) -> Addition:
@@ -66,8 +63,8 @@ class Regression(Reading):
         return addition
 
     def outputs(self) -> tuple[Array, Array]:
-        keys, values, shift = self.accumulator.table("outputs")
-        return bins.key_numbers((keys << shift) + ((1 << shift) >> 1)), values[0]
+        table = self.accumulator.table("outputs")
+        return bins.key_numbers(table.middles), table.values[0]
 
     def errors(self) -> tuple[Array, Array]:
         """Prediction minus actual in rising order, and weights."""

@@ -19,6 +19,7 @@ from agent.outputs.summary import ALL_TIME
 from agent.replay import example, why_left_out
 from agent.runner.sources import Sources
 from agent.time import DAY, FOREVER, SECOND, date_text, duration_words, wall_clock
+from agent.windows.names import OVERFLOW
 from agent.windows.panes import WHOLE
 
 _RECORDS = 150_000  # of each stream
@@ -35,10 +36,7 @@ def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
         monitor = Monitor(config, Path(folder), live=False)
         cut = _read(monitor, sources)
         monitor.ledger.save()
-        ledger_bytes = sum(
-            (Path(folder) / file).stat().st_size
-            for file in monitor.state.ledger.predictions + monitor.state.ledger.outcomes
-        )
+        ledger_bytes = sum((Path(folder) / file).stat().st_size for file in monitor.state.ledger.files)
         findings = [*_events(monitor), *_matches(monitor, sources, cut), *_quality(monitor)]
         return [*findings, *_disk(monitor, ledger_bytes), *_settling(monitor)]
 
@@ -81,7 +79,7 @@ def _events(monitor: Monitor) -> Iterator[Note]:
         if names.entries.keys() == {MISSING}:
             text = f"No prediction has the segment field `{name}`."
             yield Note(True, f"{text} Check its spelling, or map it under `fields`.")
-        elif "(other)" in names.entries:
+        elif OVERFLOW in names.entries:
             text = f"Segment `{name}` has over {config.max_segment_values} values."
             yield Note(True, f"{text} Use bands, or raise `max_segment_values`.")
 
@@ -127,7 +125,7 @@ def _quality(monitor: Monitor) -> Iterator[Note]:
 
 def _disk(monitor: Monitor, ledger_bytes: int) -> Iterator[Note]:
     config, history, events = monitor.config, monitor.state.history, monitor.state.events
-    span, rows = history.newest - history.first, monitor.ledger.predictions.size + monitor.ledger.outcomes.size
+    span, rows = history.newest - history.first, monitor.ledger.size
     if config.horizon is None or span <= 0 or not rows:
         return
     a_day = events["predictions"] * DAY / span

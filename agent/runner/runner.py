@@ -93,13 +93,12 @@ class Runner:
         alerts_changed = monitor.state.watcher.lifecycle.revision != self._saved_revision
         if alerts_changed or (self._unsaved and self._saving.due):
             self.checkpoint()
-        rows = monitor.ledger.predictions.size + monitor.ledger.outcomes.size
         health = Health(
             None,
             intake.caught_up,
             intake.problems,
             intake.lag,
-            ledger_rows=rows,
+            ledger_rows=monitor.ledger.size,
             ledger_bytes=self._ledger_bytes,
             checkpointed=self._checkpointed(),
         )

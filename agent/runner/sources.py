@@ -35,13 +35,9 @@ class Sources:
 
         return TopicSource(self.directory, stream, cursors, start, only)
 
-    def feed(
-        self, config: MonitorConfig, state: FeedState, classes: list[str], only: dict[str, int] | None = None
-    ) -> Feed:
-        """`only` names the one partition to read of a stream."""
-
+    def feed(self, config: MonitorConfig, state: FeedState, classes: list[str]) -> Feed:
         def open_source(stream: str, cursors: dict[str, Cursor], start: int | None) -> Source:
-            return self.open(getattr(config, stream), cursors, start, (only or {}).get(stream))
+            return self.open(getattr(config, stream), cursors, start)
 
         return Feed(config, state, classes, open_source, wall_clock(), self.registry)
 

@@ -71,9 +71,7 @@ def _copy(source: Path, target: Path) -> bool:
     with closing(Store(source, writable=False)) as store, ExitStack() as opened:
         ledger = store.checkpoint().monitor.ledger
         try:  # an open file outlives its deletion by a later checkpoint
-            files = {
-                name: opened.enter_context((source / name).open("rb")) for name in ledger.predictions + ledger.outcomes
-            }
+            files = {name: opened.enter_context((source / name).open("rb")) for name in ledger.files}
         except FileNotFoundError:
             return False
         for name, file in files.items():

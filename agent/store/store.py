@@ -10,7 +10,7 @@ from typing import Any
 
 from agent.config import MonitorConfig
 from agent.errors import UserError
-from agent.join.run import checksum
+from agent.join.run import intact
 from agent.monitor import Monitor, meaning
 from agent.store.encoding import DAMAGE, FORMAT, Checkpoint, gather, pack, pack_pane, unpack
 from agent.time import DAY, FOREVER, NEVER, duration_text, floor
@@ -109,7 +109,7 @@ class Store:
     def restore(self, config: MonitorConfig) -> tuple[Checkpoint, Monitor]:
         checkpoint = self.checkpoint(config)
         state = checkpoint.monitor
-        files = [*state.ledger.predictions, *state.ledger.outcomes]
+        files = state.ledger.files
         # A window that was made longer needs days that had left memory.
         checkpoint.in_memory_from = min(checkpoint.in_memory_from, History(config, state.history).needed_from)
         with self._explained():
@@ -143,7 +143,7 @@ class Store:
         with self._explained():
             while self._unverified and time.monotonic() < deadline:
                 path = self.folder / self._unverified.pop()
-                if path.exists() and not path.stem.endswith(checksum(path)):
+                if path.exists() and not intact(path):
                     raise ValueError(f"ledger file {path.name} does not match its checksum")
 
     def save(self, checkpoint: Checkpoint, monitor: Monitor, now: int) -> None:

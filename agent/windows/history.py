@@ -11,7 +11,7 @@ from agent.config import MonitorConfig
 from agent.config.rules import View
 from agent.metrics.accumulator import Accumulator, Addition
 from agent.metrics.reading import Reading
-from agent.time import DAY, FOREVER, NEVER, floor
+from agent.time import DAY, FOREVER, NEVER, ceil, floor
 from agent.windows.names import Names
 from agent.windows.panes import PaneKey, Panes, Scope
 from agent.windows.steps import Steps, step_of
@@ -147,7 +147,7 @@ class History:
         for first, last in sorted([*self.state.incomplete, *((p.start, p.end) for p in self.config.exclude)]):
             if first < end and last > start:
                 periods.append(Period(start, floor(first, step)))
-                start = max(start, -floor(-last, step))
+                start = max(start, ceil(last, step))
         return [period for period in (*periods, Period(start, end)) if period.start < period.end]
 
     def bounds(self, view: View, window: int, segment: bool, clock: int) -> Period:
