@@ -45,11 +45,41 @@ def spans(starts: Array, lengths: Array) -> Array:
 def run_starts(*sorted_columns: Array) -> Array:
     """True for each row that differs from the one before it."""
     first, *others = sorted_columns
-    starts = np.ones(len(first), bool)
+    starts = np.empty(len(first), bool)
+    starts[:1] = True
     np.not_equal(first[1:], first[:-1], out=starts[1:])
     for column in others:
         starts[1:] |= column[1:] != column[:-1]
     return starts
+
+
+def run_numbers(starts: Array) -> Array:
+    """For each row, the number of its run."""
+    numbers = starts.astype(np.intp)
+    numbers[:1] = 0
+    return numbers.cumsum(out=numbers)
+
+
+def in_order(keys: Array) -> tuple[Array, Array]:
+    """The stable order of 64-bit integers, and the keys in that order.
+
+    Sorting keys with their place in the low bits takes half the time of `argsort`.
+    """
+    if len(keys) < 1000:
+        return (order := keys.argsort(kind="stable")), keys.take(order)
+    low, places = keys.min(), np.uint64((1 << (len(keys) - 1).bit_length()) - 1)
+    packed = (keys - low).view(np.uint64)
+    packed <<= np.uint64(64 - max(int(keys.max()) - int(low), 1).bit_length())
+    packed &= ~places
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= places
+    order = packed.view(np.int64)
+    ordered = keys.take(order)
+    if (ordered[1:] < ordered[:-1]).any():  # some differ only in the bits that made room
+        order = order.take(ordered.argsort(kind="stable"))
+        ordered = keys.take(order)
+    return order, ordered
 
 
 def dense_codes(values: Array) -> tuple[Array, Array]:
@@ -58,8 +88,10 @@ def dense_codes(values: Array) -> tuple[Array, Array]:
         return values[:1], constant(np.intp(0), len(values))
     low = values.min(initial=np.iinfo(values.dtype).max)
     if not len(values) or (high := int(values.max())) - int(low) > 4 * len(values) + 1024:
-        distinct, codes = np.unique(values, return_inverse=True)
-        return distinct, codes
+        order, ordered = in_order(values.astype(np.int64, copy=False))
+        starts, codes = run_starts(ordered), np.empty(len(values), np.intp)
+        codes[order] = run_numbers(starts)
+        return ordered.compress(starts).astype(values.dtype, copy=False), codes
     offsets = (values - low).astype(np.intp, copy=False)
     present = np.zeros(high - int(low) + 1, bool)
     present[offsets] = True

@@ -15,7 +15,7 @@ from agent.errors import Unavailable
 from agent.events import values as raw
 from agent.events.faults import IGNORED, Fault, Faults
 from agent.events.formats.json import Json
-from agent.events.formats.records import Records, column
+from agent.events.formats.records import Records, column_of
 from agent.events.formats.table import Parquet
 from agent.events.paths import follow, steps
 from agent.events.values import Values
@@ -206,7 +206,7 @@ class _Rows:
             return raw.pack(self._bounded(follow(self._beside(first), steps(path)[1:])))
         if self._documents is None:
             return self._columns.get(path, pa.nulls(len(self.records)))
-        return raw.pack(self._bounded(column(lambda key: [each.get(key) for each in self._each()], path)))
+        return raw.pack(self._bounded(column_of(self._each, path)))
 
     def _beside(self, name: str) -> list[Any]:
         """What the source knows of each record besides its value."""

@@ -9,12 +9,20 @@ from typing import Any
 import msgspec
 
 UNREADABLE = (ValueError, RecursionError, OverflowError)  # msgspec's and Unicode's errors are ValueErrors
+Route = tuple[str | int, ...]
 _STEP = re.compile(r"\[(-?\d{1,9})\]|([^.\[]+)")
 
 
 @cache
-def steps(path: str) -> tuple[str | int, ...]:
+def steps(path: str) -> Route:
     return tuple(int(index) if index else name for index, name in _STEP.findall(path)) or (path,)
+
+
+@cache
+def routes(path: str) -> list[Route]:
+    """Where to look, in order. A key spelled like the whole path goes first."""
+    first, *rest = steps(path)
+    return [(path,), (str(first), *rest)] if rest else [(path,)]
 
 
 def unwrap(value: Any) -> Any:
@@ -31,6 +39,8 @@ def unwrap(value: Any) -> Any:
 
 def _step(value: Any, step: str | int) -> Any:
     value = unwrap(value)
+    if isinstance(value, msgspec.Struct):
+        value = dict(zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True))
     if isinstance(value, dict):
         return value.get(step if isinstance(step, str) else str(step))
     if isinstance(value, list) and isinstance(step, int) and -len(value) <= step < len(value):
@@ -38,7 +48,7 @@ def _step(value: Any, step: str | int) -> Any:
     return None
 
 
-def follow(values: list[Any], path: tuple[str | int, ...]) -> list[Any]:
+def follow(values: list[Any], path: Route) -> list[Any]:
     for step in path:
         try:
             # Indexing a string would give a character, so positions always go the careful way.

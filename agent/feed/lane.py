@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -12,7 +12,7 @@ from agent.columns import Array, Table
 from agent.events.decoder import Decoded
 from agent.events.faults import BLANK
 from agent.monitor import Arrivals, Reject
-from agent.sources.source import Chunk, Cursor
+from agent.sources.source import Chunk, Cursor, Lines
 from agent.time import FOREVER, NEVER
 
 _BYTES_PER_ROW = 512
@@ -36,7 +36,8 @@ def _medians_of_five(times: Array) -> Array:
 
 def _weight(chunk: Chunk, decoded: Decoded) -> int:
     """The memory that a chunk holds, in rows. Large records, and those that give no event, take room too."""
-    size = sum(map(len, filter(None, chunk.data))) if isinstance(chunk.data, list) else len(chunk.data)
+    data = chunk.data.text if isinstance(chunk.data, Lines) else chunk.data
+    size = sum(map(len, filter(None, data))) if isinstance(data, list) else len(data)
     return max(decoded.events.size, decoded.record_count, size // _BYTES_PER_ROW)
 
 
@@ -75,7 +76,7 @@ class Lane:
             if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
                 progress = progress[records.searchsorted(records, "right") - 1]
             self._recent, self.ahead = times[-4:], int(progress[-1])
-        self._waiting.append(_Waiting(chunk, decoded, progress, gaps, _weight(chunk, decoded)))
+        self._waiting.append(_Waiting(replace(chunk, data=None), decoded, progress, gaps, _weight(chunk, decoded)))
         self.rows += len(progress)
         self.weight += self._waiting[-1].weight
 
@@ -144,4 +145,4 @@ class Lane:
                 np.full(4, NEVER),
                 NEVER,
             )
-            self.add(waiting[-1].chunk, Decoded(events.size, events, np.arange(events.size), []))
+            self.add(replace(waiting[-1].chunk, data=b""), Decoded(events.size, events, np.arange(events.size), []))

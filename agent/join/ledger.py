@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from agent.columns import Array, Table, dense_codes, run_starts
+from agent.columns import Array, Table, dense_codes, in_order, run_numbers, run_starts
 from agent.join import labels
 from agent.join.labels import TIMELESS, Pairs
 from agent.join.repeats import Sifted, sift_outcomes, sift_predictions
@@ -174,18 +174,15 @@ class Ledger:
 
 def _number_ids(tables: list[Table]) -> tuple[Array, list[Table]]:
     """The distinct keys in order, and the tables sorted by key with that key's index as `id`."""
-    keys = np.concatenate([table["key"] for table in tables if table.size])
-    order = keys.argsort()
-    starts = run_starts(keys[order])
-    ids, first = starts.cumsum() - 1, tables[0].size
+    order, keys = in_order(np.concatenate([table["key"] for table in tables if table.size]))
+    starts = run_starts(keys)  # the order is stable, so of a repeated prediction the first read comes first
+    ids, first = run_numbers(starts), tables[0].size
     places = (order < first).nonzero()[0], (order >= first).nonzero()[0]
-    rows = [order[places[0]], order[places[1]] - first]
-    if (ids[places[0][1:]] == ids[places[0][:-1]]).any():  # of a repeated prediction, the first read must come first
-        rows[0] = tables[0]["key"].argsort(kind="stable")
     sorted_tables = [
-        Table(t.take(r), id=ids[p]) if t.size else Table() for t, r, p in zip(tables, rows, places, strict=True)
+        Table(table.take(order.take(own) - start), id=ids.take(own)) if table.size else Table()
+        for table, own, start in zip(tables, places, (0, first), strict=True)
     ]
-    return keys[order[starts]], sorted_tables
+    return keys.compress(starts), sorted_tables
 
 
 def _apply(sifted: Sifted, table: Table, counts: Counter[str], stream: str, changed: str) -> Table:

@@ -13,12 +13,12 @@ import pyarrow as pa
 from agent.columns import Array, Ragged, Table, compacted, constant, is_constant, run_starts, spans
 
 _ROWS_PER_WORD = 3  # at most
+_MARKS: Array = np.bitwise_or.reduce(np.uint32(1) << np.indices((32, 32, 32), np.uint32)).ravel()
 
 
 def marks(keys: Array) -> Array:
     """The three bits that each key sets in its word of a run's filter."""
-    low, one = keys.astype(np.uint32), np.uint32(1)
-    return np.asarray(one << (low & 31) | one << (low >> 5 & 31) | one << (low >> 10 & 31))
+    return _MARKS.take((keys & np.uint64(len(_MARKS) - 1)).view(np.int64))
 
 
 def checksum(path: Path) -> str:

@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.columns import Array, Ragged, Table, is_constant, taken
+from agent.columns import Array, Ragged, Table, in_order, is_constant, taken
 from agent.join.run import Run, marks
+from agent.time import DAY
 
-_OUTWEIGH = 2.5
+# Each run costs every batch a look-up. That is mostly overhead for small runs, so they are merged sooner.
+_OUTWEIGH, _OUTWEIGH_LARGE, _LARGE_CELLS = 3.5, 12, 100_000
 _MAX_RUN_CELLS = 10_000_000  # about 70 MB, which bounds the time and memory of a merge
 _SPILL_CELLS = 4_000_000
 
@@ -37,21 +39,22 @@ class Runs:
         """Add rows that are sorted by key. Neighbours in time are merged, so that old runs expire whole."""
         if table.size:
             self.runs.append(Run.of(table))
-        # The oldest run that those after it outweigh a few times over is merged with them all.
-        start, later = None, 0
+        # The newest runs are merged once together they outweigh the largest of them a few times over.
+        start, total, largest = None, 0, 0
         for index in reversed(range(len(self.runs))):
             cells = _cells(self.runs[index])
-            if later + cells > _MAX_RUN_CELLS:
+            total, largest = total + cells, max(largest, cells)
+            if total > _MAX_RUN_CELLS:
                 break
-            if later >= cells * (1 if later + cells > _MAX_RUN_CELLS / 2 else _OUTWEIGH):
+            times = _OUTWEIGH if largest < _LARGE_CELLS else _OUTWEIGH_LARGE
+            if total >= largest * (2 if total > _MAX_RUN_CELLS / 2 else times):
                 start = index
-            later += cells
         if start is not None:
             self.runs[start:] = self._merged(self.runs[start:], cutoff)
 
     def _merged(self, runs: list[Run], cutoff: int) -> list[Run]:
         """One column at a time, to need little more memory than the result."""
-        order = np.concatenate([run.table["key"] for run in runs]).argsort(kind="stable")
+        order = in_order(np.concatenate([run.table["key"] for run in runs]))[0]
         if any(run.oldest < cutoff for run in runs):
             order = order.compress(np.concatenate([run.table["ts"] >= cutoff for run in runs]).take(order))
         if not len(order):
@@ -65,10 +68,10 @@ class Runs:
         return [self._written(run) if _cells(run) > _SPILL_CELLS else run]
 
     def expire(self, cutoff: int) -> None:
-        """Drop runs that are wholly before the cutoff, and rewrite one that is mostly so."""
+        """Drop runs that are wholly before the cutoff, and rewrite one that is mostly so but will stay for long."""
         self.runs = [run for run in self.runs if run.newest >= cutoff]
         for index, run in enumerate(self.runs):
-            if run.middle < cutoff:
+            if run.middle < cutoff < run.newest - DAY:
                 self.runs[index : index + 1] = self._merged([run], cutoff)
                 break
 

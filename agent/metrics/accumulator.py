@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from agent.columns import Array, Table
-from agent.metrics.bins import Bins, Layout, coarsened, combine, narrowed
+from agent.metrics.bins import Bins, Entries, Layout, combine, narrowed
 from agent.metrics.sums import Terms, on_grid, split_by_group
 
 Layouts = Mapping[str, Layout]
@@ -36,7 +36,7 @@ class Accumulator:
         self.revision = 0
         self._sources = sources
         self._merged: dict[str, Bins] = {}
-        self._loose: dict[str, list[Bins]] = {}
+        self._loose: dict[str, list[Bins | Entries]] = {}
         self._loose_keys = 0
         self._rough: Accumulator | None = None
 
@@ -46,7 +46,7 @@ class Accumulator:
         accumulator._merged = dict(tables)
         return accumulator
 
-    def add(self, name: str, part: Bins) -> None:
+    def add(self, name: str, part: Bins | Entries) -> None:
         self.revision, self._rough = self.revision + 1, None
         loose = self._loose.setdefault(name, [])
         loose.append(part)
@@ -61,20 +61,33 @@ class Accumulator:
 
     def _kept(self, name: str) -> Bins:
         if name in self._loose or name not in self._merged:
-            parts = [self._merged[name]] if name in self._merged else [source._kept(name) for source in self._sources]
+            sources = () if name in self._merged else self._sources
+            merged = combine([p for s in sources for p in s._parts(name)] or self._own(name), self.layouts[name])
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
-            layout, ordered = self.layouts[name], len(parts) == 1 and not loose
-            merged = coarsened(parts[0], layout) if ordered else combine(parts + loose, layout)
             self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged
         return self._merged[name]
+
+    def _own(self, name: str) -> list[Bins | Entries]:
+        return [*([self._merged[name]] if name in self._merged else ()), *self._loose.get(name, ())]
+
+    def _parts(self, name: str) -> list[Bins | Entries]:
+        """A merge of several accumulators is quicker if their histograms are not first sorted one by one."""
+        return [self._kept(name)] if self._sources or name == SUMS else self._own(name)
 
     def rough(self) -> Accumulator:
         """The same sums with far coarser histograms, which merge quickly and are enough to see that all is well."""
         if self._rough is None:
-            sources = [source.rough() for source in self._sources] or [Accumulator.of(self.layouts, self.tables())]
-            self._rough = Accumulator({name: _roughly(layout) for name, layout in self.layouts.items()}, sources)
+            self._rough = Accumulator(
+                {name: _roughly(layout) for name, layout in self.layouts.items()},
+                [source.rough() for source in self._sources] or [self._as_now()],
+            )
         return self._rough
+
+    def _as_now(self) -> Accumulator:
+        copy = Accumulator.of(self.layouts, self._merged | {SUMS: self._kept(SUMS)})
+        copy._loose = {name: list(parts) for name, parts in self._loose.items()}
+        return copy
 
     def tables(self) -> dict[str, Bins]:
         """As they are kept, which may be in single precision."""
@@ -91,7 +104,7 @@ class Addition:
         self.size: Array = rows["weight"]
         self.weight: Array = self.sign * self.size if self.weighted else self.sign
         self.square: Array = self.weight * self.size if self.weighted else self.sign
-        self._tables: list[tuple[str, Bins, Array | None]] = []
+        self._tables: list[tuple[str, Entries, Array | None]] = []
 
     @property
     def bin_weight(self) -> Array:
@@ -117,7 +130,7 @@ class Addition:
         self.sums.add(name + "*w", once * self.size if self.weighted else once)
         self.sums.add(name + "²", self.square * squares)
 
-    def bins(self, name: str, part: Bins, owners: Array | None = None) -> None:
+    def bins(self, name: str, part: Entries, owners: Array | None = None) -> None:
         """Add to a histogram; `owners` gives each key's row where a row has several."""
         self._tables.append((name, part, owners))
 

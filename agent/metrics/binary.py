@@ -8,7 +8,7 @@ import numpy as np
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals, operating
 from agent.metrics.accumulator import EXACT, Addition
-from agent.metrics.bins import Bins, Layout
+from agent.metrics.bins import Entries, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.confusion import Confusion
 from agent.metrics.intervals import Estimate
@@ -38,12 +38,10 @@ def _scored(rows: Table) -> tuple[Array, Array | None]:
     return (np.where(missing, 0.0, rows["score"]), ~missing) if missing.any() else (rows["score"], None)
 
 
-def _add_scores(addition: Addition, settings: Settings, scores: Array, among: Array | None, values: Array) -> None:
+def _add_scores(addition: Addition, settings: Settings, scores: Array, among: Array | None, rows: Array) -> None:
     keys = bins.probability_keys(scores) if settings.score_scale == "probability" else bins.number_keys(scores)
-    if among is None:
-        addition.bins("scores", Bins(keys, values))
-    else:
-        addition.bins("scores", Bins(keys[among], values[:, among]), among.nonzero()[0])
+    entries, owners = Entries(keys, addition.bin_weight, rows), None if among is None else among.nonzero()[0]
+    addition.bins("scores", entries if owners is None else entries.take(owners), owners)
 
 
 class Binary(Reading):
@@ -60,9 +58,7 @@ class Binary(Reading):
         addition.count("served flags", _flags(settings, rows).view(np.uint8))
         addition.count("served scores", among=among)
         addition.mean("output", scores, settings.score_scale == "probability")
-        values = np.zeros((3, rows.size), np.float32)
-        values[0] = addition.bin_weight
-        _add_scores(addition, settings, scores, among, values)
+        _add_scores(addition, settings, scores, among, np.zeros(rows.size, np.uint8))
         return addition
 
     @classmethod
@@ -75,10 +71,7 @@ class Binary(Reading):
         addition.count("confusion", twice + _flags(settings, rows))
         for threshold in settings.thresholds[1:]:
             addition.count(f"confusion {threshold}", twice + (scores >= threshold), among)
-        values = np.zeros((3, rows.size), np.float32)
-        np.multiply(addition.bin_weight, label, out=values[1])
-        np.subtract(addition.bin_weight, values[1], out=values[2])
-        _add_scores(addition, settings, scores, among, values)
+        _add_scores(addition, settings, scores, among, 2 - label.astype(np.uint8))
         addition.count("scored", among=among)
         addition.count("scored classes", label.astype(np.uint8), among)
         if settings.score_scale != "raw":

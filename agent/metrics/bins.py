@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.columns import Array, run_starts
+from agent.columns import Array, in_order, run_numbers, run_starts
 
 _HALF_BITS = int(np.float64(0.5).view(np.int64))
-_DENSE = 3
+_CELLS_PER_BIN = 8
 
 
 class Bins(NamedTuple):
@@ -25,6 +25,19 @@ class Bins(NamedTuple):
         return (self.keys << self.shift) + ((1 << self.shift) >> 1)
 
 
+class Entries(NamedTuple):
+    """What is yet to be sorted into bins: each weight adds to one row under its key. Keys may repeat."""
+
+    keys: Array
+    weights: Array
+    rows: Array | None = None  # where the layout has several
+    shift: int = 0
+
+    def take(self, places: Array) -> Entries:
+        rows = None if self.rows is None else self.rows.take(places)
+        return Entries(self.keys.take(places), self.weights.take(places), rows)
+
+
 @dataclass(frozen=True)
 class Layout:
     """A table coarsens until at most `limit` bins are occupied, but never past `max_shift`."""
@@ -34,32 +47,63 @@ class Layout:
     max_shift: int = 63
 
 
-def combine(parts: Sequence[Bins], layout: Layout) -> Bins:
-    """Merge parts whose keys may repeat and come in any order. The grids nest, so the order of merging is free."""
+def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
+    """The grids nest, so the order of merging is free."""
     if not parts:
         return Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
-    shift = max(part.shift for part in parts)
-    keys = np.concatenate([part.keys if part.shift == shift else part.keys >> (shift - part.shift) for part in parts])
-    values = np.concatenate([part.values for part in parts], axis=1, dtype=np.float64)
-    if len(keys) > layout.limit and int(keys.max()) - (low := int(keys.min())) < _DENSE * len(keys):
-        # Keys that lie close together are summed without sorting, which leaves few to sort.
-        keys -= low
-        values = np.array([np.bincount(keys, row) for row in values])
-        occupied = np.flatnonzero(values.any(axis=0))
-        return coarsened(Bins(occupied + low, values.take(occupied, axis=1), shift), layout)
-    order = keys.argsort()
-    keys, starts, shift = _fitted(keys.take(order), shift, layout)
+    merged = [part for part in parts if isinstance(part, Bins)]
+    if len(parts) == len(merged) == 1:
+        return _coarsened(merged[0], layout)
+    loose, shift = [part for part in parts if isinstance(part, Entries)], max([0, *(part.shift for part in merged)])
+    keys = np.concatenate([p.keys if p.shift == shift else p.keys >> (shift - p.shift) for p in (*merged, *loose)])
+    keys, bins, shift = _by_marking(keys, shift, layout) or _by_sorting(keys, shift, layout)
+    sums, end = np.zeros((layout.rows, len(keys))), 0
+    if merged:
+        values = np.concatenate([part.values for part in merged], axis=1, dtype=np.float64)
+        end = values.shape[1]
+        for total, row in zip(sums, values, strict=True):
+            np.add.at(total, bins[:end], row)
+    if loose:
+        slots = bins[end:]
+        if layout.rows > 1:
+            slots += np.concatenate([part.rows for part in loose]) * np.intp(len(keys))
+        np.add.at(sums.ravel(), slots, np.concatenate([part.weights for part in loose], dtype=np.float64))
+    if np.count_nonzero(sums[0]) == len(keys) or (used := sums.any(axis=0)).all():
+        return Bins(keys, sums, shift)
+    return Bins(keys.compress(used), sums.compress(used, axis=1), shift)
+
+
+def _by_sorting(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int]:
+    """The keys of the bins, the bin of each key, and the shift."""
+    order, keys = in_order(keys)
+    keys, starts, shift = _fitted(keys, shift, layout)
     bins = np.empty(len(order), np.intp)
-    bins[order] = starts.astype(np.intp).cumsum() - 1
-    keys = keys.compress(starts)
-    values = np.array([np.bincount(bins, row, len(keys)) for row in values])
-    if (used := values.any(axis=0)).all():
-        return Bins(keys, values, shift)
-    return Bins(keys.compress(used), values.compress(used, axis=1), shift)
+    bins[order] = run_numbers(starts)
+    return keys.compress(starts), bins, shift
 
 
-def coarsened(bins: Bins, layout: Layout) -> Bins:
-    """For bins that are in order already."""
+def _by_marking(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int] | None:
+    """The same, through a grid with few enough cells to mark them. None if the layout allows a finer one."""
+    if len(keys) <= layout.limit:
+        return None
+    low, high = int(keys.min()), int(keys.max())
+    extra = ((high - low) // (_CELLS_PER_BIN * layout.limit)).bit_length()
+    if shift + extra > layout.max_shift:
+        return None
+    cells, low = keys >> extra, low >> extra
+    cells -= low
+    marked = np.zeros((high >> extra) - low + 1, bool)
+    marked[cells] = True
+    occupied = marked.nonzero()[0]
+    if extra and len(occupied) <= layout.limit:
+        return None
+    keys, starts, shift = _fitted(occupied + low, shift + extra, layout)
+    bin_of = np.empty(len(marked), np.intp)
+    bin_of[occupied] = run_numbers(starts)
+    return keys.compress(starts), bin_of.take(cells), shift
+
+
+def _coarsened(bins: Bins, layout: Layout) -> Bins:
     if len(bins.keys) <= layout.limit:
         return bins
     keys, starts, shift = _fitted(bins.keys, bins.shift, layout)

@@ -66,10 +66,8 @@ def _occupied(weight: Array, predicted: Array, observed: Array) -> Reliability:
 
 def isotonic(scores: Array, positives: Array, negatives: Array) -> tuple[list[float], list[float]]:
     """The rising map from score to outcome rate that fits best, as points to interpolate between."""
-    blocks: list[list[float]] = []  # weight, positives, weighted score
     weights = positives + negatives
-    for block in np.column_stack((weights, positives, weights * scores)).tolist():
-        while blocks and blocks[-1][1] * block[0] >= block[1] * blocks[-1][0]:
-            block = [mine + theirs for mine, theirs in zip(block, blocks.pop(), strict=True)]
-        blocks.append(block)
-    return [score / weight for weight, _, score in blocks], [hits / weight for weight, hits, _ in blocks]
+    blocks = np.array([weights, positives, weights * scores])
+    while not (rising := blocks[1, :-1] * blocks[0, 1:] < blocks[1, 1:] * blocks[0, :-1]).all():
+        blocks = np.add.reduceat(blocks, np.append(True, rising).nonzero()[0], axis=1)
+    return (blocks[2] / blocks[0]).tolist(), (blocks[1] / blocks[0]).tolist()

@@ -11,7 +11,7 @@ import numpy as np
 from agent.columns import Array, Ragged, Table
 from agent.metrics import bins, intervals
 from agent.metrics.accumulator import EXACT, Addition
-from agent.metrics.bins import Bins, Layout
+from agent.metrics.bins import Entries, Layout
 from agent.metrics.calibration import Reliability
 from agent.metrics.intervals import Estimate, Z
 from agent.metrics.ordering import Curve
@@ -50,21 +50,17 @@ class Classes(NamedTuple):
 def _add_scores(addition: Addition, rows: Table, label: Array | None) -> None:
     classes: Ragged = rows["classes"]
     owners, scores = classes.owners, rows["probabilities"].values
-    weight = addition.bin_weight.take(owners)
-    values = np.zeros((3, len(owners)), np.float32)
-    if label is None:
-        values[0] = weight
-    else:
-        np.multiply(weight, classes.values == label[owners], out=values[1])
-        np.subtract(weight, values[1], out=values[2])
+    kinds = np.zeros(len(owners), np.uint8)  # the histogram's rows are served, right and wrong
+    if label is not None:
+        kinds += 1 + (classes.values != label.astype(np.uint16).take(owners)).view(np.uint8)
     # A class left out of a row has probability 0, so zeros need no bin.
     keys = bins.probability_keys(np.maximum(scores, _TINY)) >> (63 - _SCORE_BITS)
     keys |= classes.values.astype(np.int64) << _SCORE_BITS
-    if scores.all():
-        addition.bins("scores", Bins(keys, values), owners)
-    else:
+    entries = Entries(keys, addition.bin_weight.take(owners), kinds)
+    if not scores.all():
         used = scores.nonzero()[0]
-        addition.bins("scores", Bins(keys[used], values[:, used]), owners[used])
+        entries, owners = entries.take(used), owners.take(used)
+    addition.bins("scores", entries, owners)
 
 
 class Multiclass(Reading):

@@ -8,7 +8,7 @@ import numpy as np
 from agent.columns import Array, Table
 from agent.metrics import bins, intervals
 from agent.metrics.accumulator import EXACT, Addition
-from agent.metrics.bins import Bins, Layout
+from agent.metrics.bins import Entries, Layout
 from agent.metrics.intervals import Estimate
 from agent.metrics.reading import Reading
 from agent.metrics.settings import Settings
@@ -26,7 +26,7 @@ class Regression(Reading):
     def served(cls, settings: Settings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         addition.mean("output", rows["prediction"])
-        addition.bins("outputs", Bins(bins.number_keys(rows["prediction"]), addition.bin_weight[None]))
+        addition.bins("outputs", Entries(bins.number_keys(rows["prediction"]), addition.bin_weight))
         return addition
 
     @classmethod
@@ -47,7 +47,7 @@ class Regression(Reading):
         addition.mean("symmetric", 2 * absolute / np.maximum(size + np.abs(rows["prediction"]), 1e-300), unitless=True)
         if settings.quantile is not None:
             addition.mean("pinball", np.maximum(-settings.quantile * error, (1 - settings.quantile) * error))
-        addition.bins("errors", Bins(bins.rounded_keys(error, _ERROR_BITS), addition.bin_weight[None]))
+        addition.bins("errors", Entries(bins.rounded_keys(error, _ERROR_BITS), addition.bin_weight))
 
         # The target's variance is a small difference of these sums when it is, say, a time in epoch seconds.
         once, lost = exact_product(addition.weight, actual) if addition.weighted else (addition.sign * actual, None)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent.columns import Array, dense_codes, run_starts
-from agent.metrics.bins import Bins
+from agent.metrics.bins import Bins, Entries
 
 _DIGIT_BITS = 26
 _LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
@@ -109,7 +109,7 @@ class Terms:
         terms._splits = {key: split.reduced(groups, count) for key, split in self._splits.items() if split.columns}
         return terms
 
-    def by_group(self, groups: Array, count: int) -> list[Bins]:
+    def by_group(self, groups: Array, count: int) -> list[Entries]:
         owners, keys, totals = [], [], []
         for cells, rows, columns in self.reduced(groups, count)._splits.values():
             assert cells is not None and rows is not None
@@ -118,17 +118,16 @@ class Terms:
             owners.append(rows[row])
             keys.append(np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS))
             totals.append(matrix[row, term])
-        return split_by_group(np.concatenate(owners), count, Bins(np.concatenate(keys), np.concatenate(totals)[None]))
+        return split_by_group(np.concatenate(owners), count, Entries(np.concatenate(keys), np.concatenate(totals)))
 
 
-def split_by_group(groups: Array, count: int, rows: Bins) -> list[Bins]:
+def split_by_group(groups: Array, count: int, rows: Entries) -> list[Entries]:
     """Each part has memory of its own, or one would keep its whole batch there."""
     if count == 1:
         return [rows]
     order = groups.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small types sort by radix
     ends = np.bincount(groups, minlength=count).cumsum().tolist()
-    slices = (order[start:end] for start, end in pairwise([0, *ends]))
-    return [Bins(rows.keys.take(own), rows.values.take(own, axis=1), rows.shift) for own in slices]
+    return [rows.take(order[start:end]) for start, end in pairwise([0, *ends])]
 
 
 def on_grid(values: Array) -> Array:

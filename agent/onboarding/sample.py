@@ -38,7 +38,7 @@ class Start:
             return Poll(lag=dict.fromkeys(self._partitions, 0))
         poll = self._source.poll(paused)
         self._partitions = list(poll.lag)
-        self._left -= sum(c.data.count(b"\n") if isinstance(c.data, bytes) else len(c.data) for c in poll.chunks)
+        self._left -= sum(len(c.data) for c in poll.chunks)
         return poll
 
     def close(self) -> None:

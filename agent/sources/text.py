@@ -5,11 +5,9 @@ import io
 import os
 import zlib
 
-import numpy as np
-
 from agent.errors import UserError
 from agent.sources.file import FileReader
-from agent.sources.source import MAX_RECORD_BYTES, Chunk
+from agent.sources.source import MAX_RECORD_BYTES, Chunk, Lines, line_ends
 
 _HEAD_BYTES = 1 << 16  # enough to learn where in time a file starts, as thousands may be waiting their turn
 _CHUNK_BYTES = 4 << 20
@@ -17,10 +15,6 @@ _CHUNK_LINES = 1 << 17  # bounds the memory that a run of tiny lines takes
 # A file counts as the one read so far while its first and its last read bytes are unchanged.
 _CHECKED_BYTES = 8 << 20
 _TAIL_BYTES = 256
-
-
-def _line_ends(data: bytes, end: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[:end] == 10))
 
 
 class TextReader(FileReader):
@@ -44,19 +38,20 @@ class TextReader(FileReader):
         super().close()
         self._lines, self._head, self._ahead = None, b"", b""
 
-    def _take(self, size: int) -> bytes:
+    def _take(self, size: int, start: bytes = b"") -> bytearray:
         """Fewer bytes mean the end of what has been written."""
         assert self._lines
-        parts = []
+        data, filled = bytearray(max(size, len(start))), len(start)
+        data[:filled] = start
         try:
-            while size > 0 and not self._cut_short and (part := self._lines.read1(size)):
-                parts.append(part)
-                size -= len(part)
+            while filled < size and not self._cut_short and (came := self._lines.readinto1(memoryview(data)[filled:])):
+                filled += came
         except EOFError:
             self._cut_short = True
-        return b"".join(parts)
+        del data[filled:]
+        return data
 
-    def _bytes(self, offset: int, size: int) -> bytes:
+    def _bytes(self, offset: int, size: int) -> bytearray:
         assert self._lines
         try:
             self._cut_short = False
@@ -71,7 +66,7 @@ class TextReader(FileReader):
         handle.seek(0, os.SEEK_END)  # drops what is buffered
         handle.seek(0)
         self._lines = gzip.GzipFile(fileobj=handle) if self.path.suffix.lower() == ".gz" else handle
-        self._head = self._bytes(0, _HEAD_BYTES)
+        self._head = bytes(self._bytes(0, _HEAD_BYTES))
         self._refuse_other_kinds()
         end, start_sum, tail_size, tail_sum = self._cursor.get("proof", (0, 0, 0, 0))
         done = self._cursor.get("done")
@@ -82,7 +77,8 @@ class TextReader(FileReader):
             or zlib.crc32(self._bytes(end - tail_size, tail_size)) != tail_sum
         ):
             self._cursor = {}
-        self._ahead, self._checked = self._bytes(self._cursor.get("offset", 0), 0), tuple(self._stamp)
+        self._bytes(self._cursor.get("offset", 0), 0)
+        self._ahead, self._checked = b"", tuple(self._stamp)
 
     def _refuse_other_kinds(self) -> None:
         head = self._head
@@ -99,28 +95,28 @@ class TextReader(FileReader):
         before = self._cursor
         self.fresh = not before.get("offset")
         size = _HEAD_BYTES if self.fresh and b"\n" in self._head else _CHUNK_BYTES
-        data = self._ahead + self._take(size - len(self._ahead))
+        data = self._take(size, self._ahead)
         ended = len(data) < size
         # Of a line that fills a chunk, enough is handed out to have it rejected for its size. The rest is passed over.
         inside = before.get("inside", False)
         end = (data.find(b"\n") + 1 or len(data)) if inside else self._records_end(data, ended)
         too_long = not end and not ended and size == _CHUNK_BYTES
         end = len(data) if too_long else end
-        lines = _line_ends(data, end)
-        if lines > _CHUNK_LINES:
-            most = int((np.frombuffer(data, np.uint8) == 10).nonzero()[0][_CHUNK_LINES - 1]) + 1
-            end, ended = self._records_end(data[:most], False), False
-            lines = _line_ends(data, end)
-        data, self._ahead = data[:end], data[end:]
+        ends = line_ends(data, _CHUNK_LINES + 1)
+        if ends.searchsorted(end, "right") > _CHUNK_LINES:
+            end, ended = self._records_end(data[: ends[_CHUNK_LINES - 1]], False), False
+        lines = int(ends.searchsorted(end, "right"))
+        self._ahead = bytes(data[end:])
+        del data[end:]
         if data:
             self._advance(data, lines, too_long or (inside and not lines))
         self._finish(ended and not (inside and self._ahead), bool(data))
         if inside or not data:
             return None
-        data = data[: MAX_RECORD_BYTES + 1] if too_long else data
-        return self._chunk(data, before, "line", head=self._head, first_line=before.get("records", 0))
+        found = Lines(data[: MAX_RECORD_BYTES + 1]) if too_long else Lines(data, ends[:lines])
+        return self._chunk(found, before, "line", head=self._head, first_line=before.get("records", 0))
 
-    def _records_end(self, data: bytes, ended: bool) -> int:
+    def _records_end(self, data: bytearray, ended: bool) -> int:
         if ended and self._quiet and not self._cut_short:
             return len(data)
         end = last = data.rfind(b"\n") + 1
@@ -132,7 +128,7 @@ class TextReader(FileReader):
             return last if quotes % 2 or not (end or (ended and not self._quiet)) else end
         return end
 
-    def _advance(self, data: bytes, lines: int, inside: bool) -> None:
+    def _advance(self, data: bytearray, lines: int, inside: bool) -> None:
         offset, tail = self._cursor.get("offset", 0), data[-_TAIL_BYTES:]
         start_sum = zlib.crc32(data[: max(_CHECKED_BYTES - offset, 0)], self._cursor.get("sum", 0))
         self._cursor = {

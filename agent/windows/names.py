@@ -49,7 +49,7 @@ class Names(msgspec.Struct):
                 entry = self.entries.get(name) or self._new(name)
             entry.first, entry.last, entry.rows = min(entry.first, start), max(entry.last, end), entry.rows + count
             codes[index] = entry.code
-        return codes.take(text.codes)
+        return codes.astype(np.min_scalar_type(self.next_code)).take(text.codes)
 
     def _new(self, name: str) -> Entry:
         self.entries[name] = Entry(self.next_code)

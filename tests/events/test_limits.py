@@ -68,6 +68,6 @@ def test_gzip_that_expands_hugely_is_read_in_bounded_chunks(tmp_path, filling, m
         chunks += poll.chunks
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    data = [chunk.data for chunk in chunks + poll.chunks]
+    data = [chunk.data.text for chunk in chunks + poll.chunks]
     assert peak < 40e6 and max(each.count(b"\n") for each in data) <= 2**17
     assert data[0].startswith(good) and data[-1].endswith(good)

@@ -31,7 +31,7 @@ class Csv:
         if not chunk.head.strip(b"\xef\xbb\xbf \r\n"):
             return records_of(0, {}, self._paths)
         header = find_header(chunk.head, self._wanted, must_match=self._paths is not None)
-        data: bytes = chunk.data if chunk.data.endswith(b"\n") else chunk.data + b"\n"
+        data: bytes = chunk.data.text
         if not data.isascii():  # bytes that are not UTF-8 are marked here, and rejected only in a column that is used
             data = data.decode(errors="replace").replace("\ufeff", "").encode()
         if (above := header.lines - chunk.first_line) > 0:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.events.faults import Fault, shown
-from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, line_ends
 
 _MAX_LINES_IN_ROW = 1000
 
@@ -16,7 +16,7 @@ def one_row_a_line(data: bytes, delimiter: str) -> tuple[bytes, list[Fault]]:
     """Faulty lines are emptied, and a row of several lines is followed by as many empty ones."""
     if b"\r" in data:
         data = re.sub(rb"(?<!\r)\r++\n", b"\n", data) if b"\r\r" in data else data.replace(b"\r\n", b"\n")
-    lengths = np.diff((np.frombuffer(data, np.uint8) == 10).nonzero()[0], prepend=-1) - 1
+    lengths = np.diff(line_ends(data), prepend=0) - 1
     odd = lengths > MAX_RECORD_BYTES
     if not odd.any() and b'"' not in data and b"\r" not in data:
         return data, []

@@ -9,7 +9,8 @@ from typing import Any
 from agent.config import StreamConfig
 from agent.errors import Unavailable, UserError
 from agent.events.faults import Fault
-from agent.events.formats.records import Records, columns_of
+from agent.events.formats.records import Records, column_of
+from agent.events.values import pack
 from agent.sources.registry import Registry, UnknownSchema
 from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 
@@ -81,4 +82,5 @@ class Framed:
             documents.append(document)
         if self._paths is None:
             return Records(len(documents), documents=documents, faults=faults)
-        return Records(len(documents), columns_of(documents, self._paths), faults=faults)
+        columns = {path: pack(column_of(lambda: documents, path)) for path in self._paths}
+        return Records(len(documents), columns, faults=faults)

@@ -8,13 +8,15 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from agent.columns import Array
+from agent.events.even import Gathered
 from agent.events.faults import BLANK, Fault, shown
+from agent.events.formats.json_shape import Shape
 from agent.events.formats.records import Records, column
-from agent.events.paths import UNREADABLE, steps
-from agent.events.values import Values, chain, pack
-from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
+from agent.events.paths import UNREADABLE
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk, Lines
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
@@ -24,51 +26,45 @@ _PIECE = 2000  # records at a time, so that their objects are still in the CPU's
 
 class Json:
     def __init__(self, paths: Collection[str] | None) -> None:
-        self._paths = paths
-        keys = dict.fromkeys(key for path in paths or () for key in (str(steps(path)[0]), path))
-        # A struct skips every key that is not asked for. Its own names are numbered, as keys may be any text.
-        names = {f"f{number}": key for number, key in enumerate(keys) if not re.search(r'["\\\0-\x1f]', key)}
-        struct = msgspec.defstruct("Record", [(name, Any, None) for name in names], rename=names, gc=False)
-        self._decoder: Any = msgspec.json.Decoder(dict if paths is None else struct)
-        self._empty: Any = {} if paths is None else struct()
-        self._getters = {key: eval(f"lambda records: [r.{name} for r in records]") for name, key in names.items()}
+        self._paths, self._shape = paths or (), None if paths is None else Shape(paths)
+        self._decoder: Any = self._shape.decoder if self._shape else msgspec.json.Decoder(dict)
+
+    @property
+    def _expecting(self) -> Any:
+        return self._shape.expecting if self._shape else self._decoder
 
     def read(self, chunk: Chunk) -> Records:
-        records = Records(0, documents=[] if self._paths is None else None)
-        parts: dict[str, list[Values]] = {path: [] for path in self._paths or ()}
-        for piece in (self._lines if isinstance(chunk.data, bytes) else self._messages)(chunk.data, records):
-            records.count += len(piece)
+        records = Records(0, documents=None if self._shape else [])
+        gathered: dict[str, Gathered] = {}
+        for piece in (self._messages if isinstance(chunk.data, list) else self._lines)(chunk.data, records):
             if records.documents is not None:
                 records.documents += piece
-            for path, values in parts.items():
-                values.append(pack(column(partial(self._values, piece), path)))
-        records.columns = {path: chain(values) for path, values in parts.items()}
+            for path in self._paths:
+                if self._shape and (values := column(partial(self._shape.values, piece), path)):
+                    if path not in gathered:
+                        gathered[path] = Gathered(gaps=records.count)
+                    gathered[path].add(values)
+            records.count += len(piece)
+            piece.clear()  # so that the next piece reuses its memory
+        for path in self._paths:
+            records.columns[path] = gathered[path].column() if path in gathered else pa.nulls(records.count)
         return records
 
-    def _values(self, piece: list[Any], key: str) -> list[Any]:
-        return self._getters[key](piece) if key in self._getters else [None] * len(piece)
-
-    def _lines(self, data: bytes, records: Records) -> Iterator[list[Any]]:
-        data = data if data.endswith(b"\n") else data + b"\n"
-        octets = np.frombuffer(data, np.uint8)
-        ends = (octets == 10).nonzero()[0] + 1
-        braced = _braced(octets, ends)
-        bounds = [0, *ends[_PIECE - 1 : -1 : _PIECE].tolist(), len(data)]
-        for start, end in pairwise(bounds):
-            lines = braced[records.count : records.count + _PIECE]
+    def _lines(self, lines: Lines, records: Records) -> Iterator[list[Any]]:
+        braced = _braced(np.frombuffer(lines.text, np.uint8), lines.ends)
+        for start, end in pairwise([0, *lines.ends[_PIECE - 1 : -1 : _PIECE].tolist(), len(lines.text)]):
+            text, expected = memoryview(lines.text)[start:end], braced[records.count : records.count + _PIECE]
             try:
-                piece = self._decoder.decode_lines(memoryview(data)[start:end]) if lines.all() else []
+                piece = self._expecting.decode_lines(text) if expected.all() else []
             except UNREADABLE:
                 piece = []
-            if len(piece) != len(lines):
-                piece = self._one_by_one(data[start : end - 1].split(b"\n"), records)
-            yield piece
+            yield piece if len(piece) == len(expected) else self._one_by_one(bytes(text[:-1]).split(b"\n"), records)
 
     def _messages(self, messages: list[Any], records: Records) -> Iterator[list[Any]]:
         for start in range(0, len(messages), _PIECE):
             values = messages[start : start + _PIECE]
             try:
-                piece = list(map(self._decoder.decode, values)) if max(map(len, values)) <= MAX_RECORD_BYTES else []
+                piece = list(map(self._expecting.decode, values)) if max(map(len, values)) <= MAX_RECORD_BYTES else []
             except (*UNREADABLE, TypeError):
                 piece = []
             yield piece or self._one_by_one(values, records)
@@ -76,7 +72,7 @@ class Json:
     def _one_by_one(self, lines: list[Any], records: Records) -> list[Any]:
         piece = []
         for index, line in enumerate(lines, records.count):
-            record = self._empty
+            record = self._shape.empty if self._shape else {}
             if line is None:
                 pass  # a tombstone, which the decoder deals with
             elif len(line) > MAX_RECORD_BYTES:
@@ -89,6 +85,8 @@ class Json:
                 except UNREADABLE as error:
                     records.faults.append(Fault(index, "malformed", _explain(line, error)))
             piece.append(record)
+        if self._shape:
+            self._shape.learn(piece)
         return piece
 
     def _decode(self, line: bytes) -> Any:
@@ -101,10 +99,10 @@ class Json:
 
 def _braced(octets: Array, ends: Array) -> Array:
     """Lines of a fitting size from { to }. No object can span two such lines, so counting objects checks the rest."""
-    starts = np.append(0, ends[:-1])
-    last = np.maximum(ends - 2, 0)
-    last -= octets[last] == ord("\r")
-    return np.asarray((octets[starts] == ord("{")) & (octets[last] == ord("}")) & (ends - starts <= MAX_RECORD_BYTES))
+    starts, last = np.append(0, ends[:-1]), octets.take(ends - 2, mode="clip")
+    if (returns := last == ord("\r")).any():
+        last = octets.take(ends - 2 - returns, mode="clip")
+    return np.asarray((octets.take(starts) == ord("{")) & (last == ord("}")) & (ends - starts <= MAX_RECORD_BYTES))
 
 
 def _explain(line: bytes, error: Exception) -> str:

@@ -1,12 +1,12 @@
 """What a format gives, and how documents become columns."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from agent.events.faults import Fault
-from agent.events.paths import follow, steps
-from agent.events.values import Values, pack
+from agent.events.paths import Route, follow, routes
+from agent.events.values import Values
 
 
 @dataclass
@@ -20,16 +20,13 @@ class Records:
     decimal_comma: bool = False
 
 
-def column(under: Callable[[str], list[Any]], path: str) -> list[Any]:
-    """A path's values, given those `under` a top-level key. A key spelled like the whole path goes first."""
-    whole, (first, *rest) = under(path), steps(path)
-    if not rest:
-        return whole
-    nested = follow(under(str(first)), tuple(rest))
-    if whole.count(None) == len(whole):
-        return nested
+def column(at: Callable[[Route], list[Any] | None], path: str) -> list[Any] | None:
+    """A path's values, given those `at` each of its routes. None stands for no values at all."""
+    whole, nested, *_ = (*map(at, routes(path)), None)
+    if whole is None or nested is None:
+        return whole or nested
     return [inner if value is None else value for value, inner in zip(whole, nested, strict=True)]
 
 
-def columns_of(documents: list[dict[str, Any]], paths: Collection[str]) -> dict[str, Values]:
-    return {path: pack(column(lambda key: [each.get(key) for each in documents], path)) for path in paths}
+def column_of(documents: Callable[[], Iterable[dict[str, Any]]], path: str) -> list[Any]:
+    return column(lambda route: follow([each.get(str(route[0])) for each in documents()], route[1:]), path) or []
