@@ -10,6 +10,7 @@ import numpy as np
 from agent.config import parse
 from agent.runner.runner import Runner
 from agent.runner.sources import Sources
+from agent.sources.packed import Packed
 from agent.sources.source import Chunk, Poll
 from agent.time import DAY, parse_instant
 
@@ -35,7 +36,7 @@ class _Lines:
         if self.made < self.count and not paused:
             numbers = np.arange(self.made, min(self.made + _CHUNK, self.count))
             self.made += len(numbers)
-            chunks = [Chunk(self.stream, "json", self._lines(numbers), str, lambda index: {}, list)]
+            chunks = [Chunk(self.stream, "json", Packed.of_lines(self._lines(numbers)), str, lambda index: {}, list)]
         _Lines.seconds += time.thread_time() - started
         return Poll(chunks, {self.stream: self.count - self.made})
 

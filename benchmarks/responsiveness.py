@@ -90,7 +90,10 @@ def light_traffic(folder, seconds=45):
             )
             top = {
                 "checkpoint_every": "5s",
-                "kafka": {"bootstrap_servers": kafka.address, "client": "auto" if source == "files" else source},
+                "kafka": {
+                    "bootstrap_servers": kafka.address,
+                    "client": "kafka-python" if source == "files" else source,
+                },
             }
             shares = []
             for count in (100, 1):

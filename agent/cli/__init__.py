@@ -11,7 +11,7 @@ import typer
 from agent.cli import check, demo, init, reference, replay, report, run, state
 from agent.errors import UserError
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for them
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENAS = -1, -3, -8  # glibc's numbers for them
 
 app = typer.Typer(
     help="Tells you whether your models in production are still good.",
@@ -35,7 +35,8 @@ def tune() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 8 << 20)
-        mallopt(_TRIM_THRESHOLD, 32 << 20)
+        mallopt(_TRIM_THRESHOLD, 64 << 20)
+        mallopt(_ARENAS, 1)  # what Kafka's threads fetch is freed here, and should be at hand for both
 
 
 def main() -> None:

@@ -47,7 +47,7 @@ class KafkaConfig(Section):
         Tls | None, BeforeValidator(lambda given: ({} if given else None) if isinstance(given, bool) else given)
     ] = None
     sasl: Sasl | None = None
-    client: Literal["auto", "kafka-python", "confluent-kafka"] = "auto"
+    client: Literal["kafka-python", "confluent-kafka"] = "kafka-python"
 
     @property
     def protocol(self) -> str:

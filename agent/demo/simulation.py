@@ -15,6 +15,7 @@ from agent.config import Config, StreamConfig
 from agent.demo.models import DAYS, MODELS
 from agent.events.decoder import STREAMS
 from agent.runner.sources import Sources
+from agent.sources.packed import Packed
 from agent.sources.source import Chunk, Cursor, Poll, Source
 from agent.time import DAY, floor, wall_clock
 
@@ -93,7 +94,9 @@ class _Simulated:
             start, self._time = self._time, min(self._time + DAY, now)
             times, values = self._simulation.between(name, start, self._time)
             if values:
-                chunks = [Chunk(name, "json", values, lambda index: name, lambda index: {}, (times // 1000).tolist)]
+                chunks = [
+                    Chunk(name, "json", Packed.of(values), lambda index: name, lambda index: {}, (times // 1000).tolist)
+                ]
         return Poll(chunks, {name: (now - self._time + DAY - 1) // DAY})
 
     def close(self) -> None:

@@ -87,7 +87,8 @@ def _read(rows: Array) -> Values | None:
 
 
 def _alike(rows: Array, places: list[int]) -> bool:
-    return all((rows[:, place] == rows[0, place]).all() for place in places)
+    columns = rows.T[places]
+    return bool((columns == columns[:, :1]).all())
 
 
 def _text(octets: Array) -> bytes:

@@ -19,6 +19,7 @@ from agent.events.formats.records import Records, column_of
 from agent.events.formats.table import Parquet
 from agent.events.paths import follow, steps
 from agent.events.values import Values
+from agent.sources.packed import Packed
 from agent.sources.registry import Registry
 from agent.sources.source import MAX_RECORD_BYTES, Chunk
 
@@ -78,9 +79,8 @@ class Mapping:
         reader = self._reader(chunk.format)
         records = reader.read(chunk)
         rows = _Rows(chunk, records, self._expressions, getattr(reader, "parse", None))
-        tombstones = np.zeros(records.count, bool)
-        if isinstance(chunk.data, list) and None in chunk.data:
-            tombstones = np.array([value is None for value in chunk.data])
+        nulls = chunk.data.nulls if isinstance(chunk.data, Packed) else None
+        tombstones = np.zeros(records.count, bool) if nulls is None else nulls
         faults = Faults(rows.records)
         faults.good[: chunk.skip] = False
         faults.found = [fault for fault in records.faults if fault.record >= chunk.skip]

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -12,7 +12,8 @@ from agent.columns import Array, Table
 from agent.events.decoder import Decoded
 from agent.events.faults import BLANK
 from agent.monitor import Arrivals, Reject
-from agent.sources.source import Chunk, Cursor, Lines
+from agent.sources.packed import Packed
+from agent.sources.source import Chunk, Cursor
 from agent.time import FOREVER, NEVER
 
 _BYTES_PER_ROW = 512
@@ -36,14 +37,14 @@ def _medians_of_five(times: Array) -> Array:
 
 def _weight(chunk: Chunk, decoded: Decoded) -> int:
     """The memory that a chunk holds, in rows. Large records, and those that give no event, take room too."""
-    data = chunk.data.text if isinstance(chunk.data, Lines) else chunk.data
-    size = sum(map(len, filter(None, data))) if isinstance(data, list) else len(data)
+    size = len(chunk.data.text) if isinstance(chunk.data, Packed) else 0
     return max(decoded.events.size, decoded.record_count, size // _BYTES_PER_ROW)
 
 
 @dataclass
 class _Waiting:
-    chunk: Chunk
+    place: Callable[[int], str]
+    cursor: Callable[[int | None], Cursor]
     decoded: Decoded
     progress: Array
     gaps: Sequence[int | None] = ()  # records lost just before the chunk
@@ -76,7 +77,7 @@ class Lane:
             if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
                 progress = progress[records.searchsorted(records, "right") - 1]
             self._recent, self.ahead = times[-4:], int(progress[-1])
-        self._waiting.append(_Waiting(replace(chunk, data=None), decoded, progress, gaps, _weight(chunk, decoded)))
+        self._waiting.append(_Waiting(chunk.place, chunk.cursor, decoded, progress, gaps, _weight(chunk, decoded)))
         self.rows += len(progress)
         self.weight += self._waiting[-1].weight
 
@@ -118,10 +119,10 @@ class Lane:
                 if fault.reason != BLANK:
                     into.left_out[fault.reason] += 1
                 if fault.detail and fault.reason != BLANK:
-                    into.rejects.append(Reject(self.stream, each.chunk.place(fault.record), fault.reason, fault.detail))
+                    into.rejects.append(Reject(self.stream, each.place(fault.record), fault.reason, fault.detail))
             each.fault = passed
             if not self.unreadable:  # after a restart, a mended config reads such a file from its start
-                state.cursor = each.chunk.cursor(record)
+                state.cursor = each.cursor(record)
             if record is not None:
                 break
             self.weight -= self._waiting.popleft().weight
@@ -138,11 +139,16 @@ class Lane:
         for lane in (self, *others):
             lane._waiting, lane.rows, lane.weight = deque(), 0, 0
         for each in waiting:
-            self._waiting.append(_Waiting(each.chunk, each.decoded._replace(events=Table()), each.progress[:0]))
+            self._waiting.append(
+                _Waiting(each.place, each.cursor, each.decoded._replace(events=Table()), each.progress[:0])
+            )
         if events.size:
             events, self._recent, self.ahead = (
                 events.take(events["ts"].argsort(kind="stable")),
                 np.full(4, NEVER),
                 NEVER,
             )
-            self.add(replace(waiting[-1].chunk, data=b""), Decoded(events.size, events, np.arange(events.size), []))
+            self.add(
+                Chunk("", "json", None, waiting[-1].place, waiting[-1].cursor, list),
+                Decoded(events.size, events, np.arange(events.size), []),
+            )

@@ -55,7 +55,8 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
     if len(parts) == len(merged) == 1:
         return _coarsened(merged[0], layout)
     loose, shift = [part for part in parts if isinstance(part, Entries)], max([0, *(part.shift for part in merged)])
-    keys = np.concatenate([p.keys if p.shift == shift else p.keys >> (shift - p.shift) for p in (*merged, *loose)])
+    parts = [*merged, *loose]
+    keys = np.concatenate([part.keys if part.shift == shift else part.keys >> (shift - part.shift) for part in parts])
     keys, bins, shift = _by_marking(keys, shift, layout) or _by_sorting(keys, shift, layout)
     sums, end = np.zeros((layout.rows, len(keys))), 0
     if merged:

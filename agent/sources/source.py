@@ -4,36 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
-from agent.columns import Array
 from agent.config.stream import Format
 
 Cursor = dict[str, Any]  # plain values, saved in the checkpoint
 MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = f"a record is over {MAX_RECORD_BYTES:,} bytes"
-
-
-class Lines:
-    """Text, and the place after each of its lines. The last line ends in a newline too."""
-
-    def __init__(self, text: bytes | bytearray, ends: Array | None = None) -> None:
-        self.text = text if text.endswith(b"\n") else text + b"\n"
-        self.ends = ends if ends is not None and self.text is text else line_ends(self.text)
-
-    def __len__(self) -> int:
-        return len(self.ends)
-
-
-def line_ends(text: bytes | bytearray, most: int | None = None) -> Array:
-    """The place after each newline, or after the first few."""
-    newlines = np.frombuffer(text, np.uint8) == 10
-    bits = np.packbits(newlines, bitorder="little")  # an eighth as much to search
-    octets = (bits != 0).nonzero()[0][:most]
-    below = bits.take(octets) - 1
-    if (below & bits.take(octets)).any():  # two newlines among eight bytes
-        return newlines[: 8 * octets[-1] + 8].nonzero()[0][:most] + 1
-    return np.asarray(8 * octets + np.bitwise_count(below) + 1)
 
 
 class Envelope(NamedTuple):
@@ -49,7 +24,7 @@ class Chunk:
 
     partition: str
     format: Format
-    data: Any  # `Lines`, a list of message values, or an Arrow table
+    data: Any  # `Packed` lines or message values, or an Arrow table
     place: Callable[[int], str]  # where the record with this index is, in the user's terms
     cursor: Callable[[int | None], Cursor]  # where to resume before the record with this index, or after all
     timestamps: Callable[[], list[int]]  # of each message in milliseconds, or one for the whole chunk

@@ -7,7 +7,8 @@ import zlib
 
 from agent.errors import UserError
 from agent.sources.file import FileReader
-from agent.sources.source import MAX_RECORD_BYTES, Chunk, Lines, line_ends
+from agent.sources.packed import Packed, line_ends
+from agent.sources.source import MAX_RECORD_BYTES, Chunk
 
 _HEAD_BYTES = 1 << 16  # enough to learn where in time a file starts, as thousands may be waiting their turn
 _CHUNK_BYTES = 4 << 20
@@ -113,7 +114,7 @@ class TextReader(FileReader):
         self._finish(ended and not (inside and self._ahead), bool(data))
         if inside or not data:
             return None
-        found = Lines(data[: MAX_RECORD_BYTES + 1]) if too_long else Lines(data, ends[:lines])
+        found = Packed.of_lines(data[: MAX_RECORD_BYTES + 1]) if too_long else Packed.of_lines(data, ends[:lines])
         return self._chunk(found, before, "line", head=self._head, first_line=before.get("records", 0))
 
     def _records_end(self, data: bytearray, ended: bool) -> int:

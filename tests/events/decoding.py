@@ -7,7 +7,8 @@ from agent.columns import Coded, Ragged
 from agent.config import parse
 from agent.events.decoder import Decoder
 from agent.events.faults import BLANK
-from agent.sources.source import Chunk, Envelope, Lines
+from agent.sources.packed import Packed
+from agent.sources.source import Chunk, Envelope
 from agent.time import parse_instant
 
 TS = "2026-03-02T10:00:00Z"
@@ -21,7 +22,7 @@ def monitor(task="binary", predictions=None, outcomes=None, **settings):
 
 
 def chunk(data, kind="json", envelopes=None, **more):
-    data = Lines(data) if isinstance(data, bytes) else data
+    data = {bytes: Packed.of_lines, list: Packed.of}.get(type(data), lambda table: table)(data)
     stamps = [AT // 1000] * (len(data) if envelopes else 1)
     return Chunk("p", kind, data, "line {}".format, dict, lambda: stamps, envelopes and (lambda: envelopes), **more)
 

@@ -28,7 +28,7 @@ class Topics:
         self._kafka, name = kafka, uuid.uuid4().hex
         self.predictions, self.outcomes = map(kafka.create_topic, (f"{name}.p", f"{name}.o"), partitions)
 
-    def config(self, client="auto", **settings):
+    def config(self, client="kafka-python", **settings):
         watched = monitor({"topic": self.predictions}, {"topic": self.outcomes}, **settings)
         return {"kafka": {"bootstrap_servers": [self._kafka.address], "client": client}, "monitors": {"model": watched}}
 

@@ -4,6 +4,7 @@ import json
 import random
 
 from agent.errors import Unavailable
+from agent.sources.packed import Packed
 from agent.sources.source import Chunk, Loss, Poll
 
 
@@ -49,7 +50,7 @@ def chunk(name, start, values):
     return Chunk(
         name,
         "json",
-        values,
+        Packed.of(values),
         lambda index: f"{name} offset {start + index}",
         lambda index: {"offset": start + (len(values) if index is None else index)},
         lambda: [0],

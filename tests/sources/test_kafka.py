@@ -64,6 +64,7 @@ class Reading:
 @pytest.fixture(autouse=True)
 def _frequent_refresh(monkeypatch):
     monkeypatch.setattr("agent.sources.kafka.directory._REFRESH_SECONDS", 0.2)
+    monkeypatch.setattr("agent.sources.kafka.fetched._FEW_BYTES", 100)  # so that these small fetches go both ways
 
 
 @pytest.fixture(params=["kafka-python", "confluent-kafka"])
@@ -223,7 +224,7 @@ def test_sasl_takes_its_secret_from_the_environment_or_a_file(kafka, read, topic
 
 
 # Whichever client reads, it is the directory that connects first and explains a failure.
-either_client = pytest.mark.parametrize("read", ["auto"], indirect=True)
+either_client = pytest.mark.parametrize("read", ["kafka-python"], indirect=True)
 
 
 @either_client

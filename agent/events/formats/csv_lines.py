@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from agent.events.faults import Fault, shown
-from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, line_ends
+from agent.sources.packed import line_ends
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE
 
 _MAX_LINES_IN_ROW = 1000
 

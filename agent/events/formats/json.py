@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -16,7 +16,8 @@ from agent.events.faults import BLANK, Fault, shown
 from agent.events.formats.json_shape import Shape
 from agent.events.formats.records import Records, column
 from agent.events.paths import UNREADABLE
-from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk, Lines
+from agent.sources.packed import Packed
+from agent.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _STRING_OR_NAN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
@@ -36,7 +37,7 @@ class Json:
     def read(self, chunk: Chunk) -> Records:
         records = Records(0, documents=None if self._shape else [])
         gathered: dict[str, Gathered] = {}
-        for piece in (self._messages if isinstance(chunk.data, list) else self._lines)(chunk.data, records):
+        for piece in self._pieces(chunk.data, records):
             if records.documents is not None:
                 records.documents += piece
             for path in self._paths:
@@ -50,24 +51,14 @@ class Json:
             records.columns[path] = gathered[path].column() if path in gathered else pa.nulls(records.count)
         return records
 
-    def _lines(self, lines: Lines, records: Records) -> Iterator[list[Any]]:
-        braced = _braced(np.frombuffer(lines.text, np.uint8), lines.ends)
-        for start, end in pairwise([0, *lines.ends[_PIECE - 1 : -1 : _PIECE].tolist(), len(lines.text)]):
-            text, expected = memoryview(lines.text)[start:end], braced[records.count : records.count + _PIECE]
-            try:
-                piece = self._expecting.decode_lines(text) if expected.all() else []
-            except UNREADABLE:
-                piece = []
-            yield piece if len(piece) == len(expected) else self._one_by_one(bytes(text[:-1]).split(b"\n"), records)
-
-    def _messages(self, messages: list[Any], records: Records) -> Iterator[list[Any]]:
-        for start in range(0, len(messages), _PIECE):
-            values = messages[start : start + _PIECE]
-            try:
-                piece = list(map(self._expecting.decode, values)) if max(map(len, values)) <= MAX_RECORD_BYTES else []
-            except (*UNREADABLE, TypeError):
-                piece = []
-            yield piece or self._one_by_one(values, records)
+    def _pieces(self, packed: Packed, records: Records) -> Iterator[list[Any]]:
+        text, braced = memoryview(packed.text), _braced(np.frombuffer(packed.text, np.uint8), packed.bounds)
+        for first in range(0, len(packed), _PIECE):
+            end, piece = min(first + _PIECE, len(packed)), []
+            if braced[first:end].all():
+                with suppress(*UNREADABLE):
+                    piece = self._expecting.decode_lines(text[packed.bounds[first] : packed.bounds[end]])
+            yield piece if len(piece) == end - first else self._one_by_one(packed.values(first, end), records)
 
     def _one_by_one(self, lines: list[Any], records: Records) -> list[Any]:
         piece = []
@@ -97,11 +88,12 @@ class Json:
         return self._decoder.decode(line)
 
 
-def _braced(octets: Array, ends: Array) -> Array:
-    """Lines of a fitting size from { to }. No object can span two such lines, so counting objects checks the rest."""
-    starts, last = np.append(0, ends[:-1]), octets.take(ends - 2, mode="clip")
-    if (returns := last == ord("\r")).any():
-        last = octets.take(ends - 2 - returns, mode="clip")
+def _braced(octets: Array, bounds: Array) -> Array:
+    """Records of a fitting size from { to }. No object can span two of them, so counting objects checks the rest."""
+    starts, ends = bounds[:-1], bounds[1:]
+    last = octets.take(ends - 2, mode="clip")
+    if (padded := (last == ord("\r")) | (last == ord("\n"))).any():
+        last = octets.take(ends - 2 - padded, mode="clip")
     return np.asarray((octets.take(starts) == ord("{")) & (last == ord("}")) & (ends - starts <= MAX_RECORD_BYTES))
 
 

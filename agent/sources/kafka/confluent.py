@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from agent.config.root import KafkaConfig
 from agent.errors import Unavailable
 from agent.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
+from agent.sources.packed import Packed
 from agent.sources.source import Envelope
 
 _PIECE = 2000  # messages at a time, so that they are still in the CPU's cache when they are sorted by partition
@@ -43,7 +44,7 @@ def _settings(config: KafkaConfig) -> dict[str, Any]:
 
 def _messages(batch: list[Any]) -> Messages:
     return Messages(
-        list(map(Message.value, batch)),
+        Packed.of(list(map(Message.value, batch))),
         lambda index: batch[index].offset(),
         lambda: [message.timestamp()[1] for message in batch],
         lambda: [Envelope(message.key(), message.headers() or ()) for message in batch],

@@ -1,24 +1,18 @@
 """The default reader, on kafka-python."""
 
 from collections.abc import Collection
-from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
 
 from agent.config.root import KafkaConfig
 from agent.errors import Unavailable
 from agent.sources.kafka.connection import connect, explain
+from agent.sources.kafka.fetched import Fetched
 from agent.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
-from agent.sources.source import Envelope
 
-
-def _messages(records: list[Any]) -> Messages:
-    return Messages(
-        [record.value for record in records],
-        lambda index: records[index].offset,
-        lambda: [record.timestamp for record in records],
-        lambda: [Envelope(record.key, record.headers) for record in records],
-    )
+# Larger fetches cost less for each record, until their copies no longer fit the memory that malloc keeps at hand.
+_FETCH_BYTES, _PARTITION_BYTES = 6 << 20, 3 << 20
+_WAITING_BYTES = 128 << 20  # a fetch of each paused partition may wait in memory
 
 
 class PureReader:
@@ -34,7 +28,10 @@ class PureReader:
             isolation_level="read_committed",
             allow_auto_create_topics=False,
             metrics_enabled=False,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=min(_WAITING_BYTES // len(offsets), _PARTITION_BYTES),
         )
+        self._consumer._fetcher.PartitionRecords = Fetched
         self._consumer.assign(list(self._places.values()))
         for partition, offset in offsets.items():
             self._consumer.seek(self._places[partition], offset)
@@ -49,9 +46,10 @@ class PureReader:
             raise OutOfRange from None
         except errors.KafkaError as error:
             raise Unavailable(explain(self._config, error)) from None
-        for place, records in fetched.items():
-            self._positions[place.partition] = records[-1].offset + 1
-        return {place.partition: _messages(records) for place, records in fetched.items()}
+        parts: dict[int, Messages] = {place.partition: repeated[0] for place, repeated in fetched.items()}
+        for partition, messages in parts.items():
+            self._positions[partition] = messages.offset(-1) + 1
+        return parts
 
     def positions(self) -> dict[int, int]:
         for partition, place in self._places.items():

@@ -6,15 +6,16 @@ from typing import NamedTuple, Protocol
 
 from agent.config.root import KafkaConfig
 from agent.errors import UserError
+from agent.sources.packed import Packed
 from agent.sources.source import Envelope
 
-MAX_MESSAGES = 20_000
+MAX_MESSAGES = 50_000
 
 
 class Messages(NamedTuple):
     """Consecutive messages of one partition. All but the values are taken out only when asked for."""
 
-    values: list[bytes | None]
+    values: Packed
     offset: Callable[[int], int]
     timestamps: Callable[[], list[int]]
     envelopes: Callable[[], Sequence[Envelope]]
@@ -37,13 +38,12 @@ class Reader(Protocol):
 
 
 def reader_class(config: KafkaConfig) -> Callable[[KafkaConfig, str, dict[int, int]], Reader]:
-    installed = find_spec("confluent_kafka") is not None
-    if config.client == "confluent-kafka" and not installed:
+    if config.client == "kafka-python":
+        from agent.sources.kafka.pure import PureReader
+
+        return PureReader
+    if not find_spec("confluent_kafka"):
         raise UserError("`kafka.client` asks for confluent-kafka. Install scorewatch with the `fast` extra.")
-    if installed and config.client != "kafka-python":
-        from agent.sources.kafka.confluent import ConfluentReader
+    from agent.sources.kafka.confluent import ConfluentReader
 
-        return ConfluentReader
-    from agent.sources.kafka.pure import PureReader
-
-    return PureReader
+    return ConfluentReader

@@ -7,9 +7,10 @@ from agent.config import StreamConfig
 from agent.errors import Unavailable
 from agent.sources.kafka.directory import Directory, Topic
 from agent.sources.kafka.reader import Messages, OutOfRange, Reader, reader_class
+from agent.sources.packed import Packed
 from agent.sources.source import Chunk, Cursor, Loss, Poll
 
-_NOTHING = Messages([], int, list, list)
+_NOTHING = Messages(Packed.of([]), int, list, list)
 
 
 class TopicSource:
@@ -89,12 +90,13 @@ class TopicSource:
         self._out_of_range_at = 0.0
 
     def _chunk(self, name: str, messages: Messages, after: Cursor) -> Chunk:
+        offset = messages.offset  # which alone is kept for as long as the events wait
         return Chunk(
             name,
             self._format,
             messages.values,
-            lambda index: f"{name} offset {messages.offset(index)}",
-            lambda index: after if index is None else after | {"offset": messages.offset(index)},
+            lambda index: f"{name} offset {offset(index)}",
+            lambda index: after if index is None else after | {"offset": offset(index)},
             messages.timestamps,
             messages.envelopes,
         )

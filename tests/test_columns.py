@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from agent.columns import in_order
+from agent.sources.packed import line_ends
+
+RNG = np.random.default_rng(0)
+KEYS = {
+    "hashes": RNG.integers(0, 2**64, 3000, np.uint64),
+    "repeats": RNG.integers(-20, 20, 3000),
+    "one value": np.full(3000, 7),
+    "far apart, and close together": RNG.choice([-(2**63), 2**63 - 200], 3000) + RNG.integers(0, 199, 3000),
+}
+
+
+@pytest.mark.parametrize("keys", KEYS.values(), ids=KEYS)
+def test_in_order_is_a_stable_sort(keys):
+    order, ordered = in_order(keys)
+    assert order.tolist() == keys.argsort(kind="stable").tolist()
+    assert ordered.tolist() == sorted(keys.tolist())
+
+
+@pytest.mark.parametrize("shortest", [0, 6, 7, 8])
+def test_line_ends_finds_every_newline(shortest):
+    sizes = RNG.integers(shortest, 20, 500)
+    text, ends = b"".join(b"x" * size + b"\n" for size in sizes) + b"rest", (sizes + 1).cumsum().tolist()
+    assert (line_ends(text).tolist(), line_ends(text, 30).tolist()) == (ends, ends[:30])
