@@ -60,6 +60,11 @@ def run_numbers(starts: Array) -> Array:
     return numbers.cumsum(out=numbers)
 
 
+def run_leaders(starts: Array) -> Array:
+    """For each row, the first row of its run."""
+    return np.maximum.accumulate(np.arange(len(starts)) * starts)
+
+
 def in_order(keys: Array) -> tuple[Array, Array]:
     """The stable order of 64-bit integers, and the keys in that order.
 

@@ -6,6 +6,8 @@ firing       --its version or segment has no traffic-->  ended as retired
 firing       --too little data------------------------>  firing
 """
 
+from collections.abc import Iterable
+
 import msgspec
 
 from agent.alerts.incident import Incident
@@ -38,6 +40,10 @@ class Lifecycle:
 
     def firing(self, name: str) -> dict[Scope, Incident]:
         return {incident.scope: incident for incident in self.state.firing if incident.name == name}
+
+    def stirred_by(self, findings: Iterable[Finding]) -> bool:
+        """Whether an update could change anything. Nearly always none could."""
+        return bool(self.state.firing or self.state.pending) or any(each.state == State.BAD for each in findings)
 
     def update(self, rule: Rule, findings: dict[Scope, Finding], time: int, clock: int) -> list[Incident]:
         """Returns the incidents that start. A scope that has no finding counts as having too little data.

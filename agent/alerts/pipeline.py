@@ -110,9 +110,7 @@ class PipelineWatch:
     def _report(self, name: str, finding: Finding, time: int) -> None:
         lifecycle = self._lifecycle
         self.findings[name] = finding
-        if name in lifecycle.rules and (
-            finding.state == State.BAD or lifecycle.state.firing or lifecycle.state.pending
-        ):
+        if name in lifecycle.rules and lifecycle.stirred_by([finding]):
             lifecycle.update(lifecycle.rules[name], {WHOLE: finding}, time, time)
 
     def _silence(self, stream: str, live: Live | None) -> Finding:

@@ -210,11 +210,7 @@ class Watcher:
     def _report(self, name: str, findings: dict[Scope, Finding]) -> None:
         if rule := self.rules.get(name):
             self._findings[name] = findings
-            if (
-                self.state.lifecycle.firing
-                or self.state.lifecycle.pending
-                or any(f.state == State.BAD for f in findings.values())
-            ):
+            if self.lifecycle.stirred_by(findings.values()):
                 self._update(rule)
 
     def _update(self, rule: Rule) -> None:

@@ -9,7 +9,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 
 from agent.config.root import ClusterConfig, KafkaConfig
 from agent.errors import Unavailable
-from agent.sources.kafka.connection import TIMEOUT_MS, explain, settings
+from agent.sources.kafka.connection import TIMEOUT_MS, connect, explain
 
 _JOIN_SECONDS = 30
 
@@ -34,10 +34,11 @@ class Group:
         self._listener, session_ms = _Listener(), cluster.session_timeout // 1000
         try:
             with ExitStack() as opened:
-                self._admin = KafkaAdminClient(**settings(kafka), request_timeout_ms=TIMEOUT_MS)
+                self._admin = connect(KafkaAdminClient, kafka, request_timeout_ms=TIMEOUT_MS)
                 opened.callback(self._admin.close)
-                self._consumer = KafkaConsumer(
-                    **settings(kafka),
+                self._consumer = connect(
+                    KafkaConsumer,
+                    kafka,
                     group_id=self._name,
                     enable_auto_commit=False,
                     allow_auto_create_topics=False,

@@ -158,9 +158,7 @@ class Shard:
         checkpoint = manifest.checkpoint
         checkpoint.in_memory_from = max(checkpoint.in_memory_from, history.needed_from)
         history.panes.evict(checkpoint.in_memory_from)
-        oldest = min(
-            floor(history.state.clocks["predictions"] - history.config.history, DAY), checkpoint.in_memory_from
-        )
+        oldest = history.kept_from(checkpoint.in_memory_from)
         manifest.days = {day: files for day, files in manifest.days.items() if day >= oldest}
 
     def give_up(self) -> None:

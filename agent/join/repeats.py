@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.columns import Array, Ragged, Table, run_starts
+from agent.columns import Array, Ragged, Table, run_leaders, run_starts
 
 # Bounds on the work that one id can cause, such as a producer's placeholder that every event carries.
 MAX_PREDICTIONS_PER_ID = 1000
@@ -24,18 +24,13 @@ def _sharing(table: Table, ids: int) -> Array:
     return (counts[table["id"]] > 1).nonzero()[0] if counts.max(initial=0) > 1 else counts[:0]
 
 
-def _leaders(starts: Array) -> Array:
-    """For each row, the first row of its group."""
-    return np.maximum.accumulate(np.arange(len(starts)) * starts)
-
-
 def _crowded(table: Table, rows: Array, keep: Array, known: int, limit: int) -> Array:
     """Drop the new rows past an id's limit, and return them."""
     if len(rows) <= limit:
         return rows[:0]
     rows = rows[keep[rows]]
     rows = rows[table["id"][rows].argsort(kind="stable")]
-    places = np.arange(len(rows)) - _leaders(run_starts(table["id"][rows]))
+    places = np.arange(len(rows)) - run_leaders(run_starts(table["id"][rows]))
     dropped: Array = rows[(places >= limit) & (rows >= known)]
     keep[dropped] = False
     return dropped
@@ -63,7 +58,7 @@ def sift_predictions(table: Table, known: int, ids: int, memory: int) -> Sifted:
     duplicates = changed = 0
     while len(rows):
         starts = run_starts(table["id"][rows], table["variant"][rows])
-        leaders = rows[_leaders(starts)]
+        leaders = rows[run_leaders(starts)]
         repeat = ~starts & (rows >= known) & (np.abs(table["ts"][rows] - table["ts"][leaders]) <= memory)
         keep[rows[repeat]] = False
         duplicates += int(repeat.sum())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from agent.columns import Array, Ragged, Table, run_starts
+from agent.columns import Array, Ragged, Table, run_leaders, run_starts
 from agent.metrics import intervals
 from agent.metrics.accumulator import Addition
 from agent.metrics.intervals import Estimate
@@ -24,8 +24,7 @@ def item_keys(items: Ragged) -> Array:
 
 def _places(owners: Array) -> Array:
     """The place of each value, from 1, among those of its row."""
-    index = np.arange(len(owners))
-    places: Array = index - np.maximum.accumulate(index * run_starts(owners)) + 1
+    places: Array = np.arange(1, len(owners) + 1) - run_leaders(run_starts(owners))
     return places
 
 

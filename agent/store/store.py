@@ -13,7 +13,7 @@ from agent.errors import UserError
 from agent.join.run import intact
 from agent.monitor import Monitor, meaning
 from agent.store.encoding import DAMAGE, FORMAT, Checkpoint, gather, pack, pack_pane, unpack
-from agent.time import DAY, FOREVER, NEVER, duration_text, floor
+from agent.time import FOREVER, NEVER, duration_text
 from agent.windows.history import History, Period
 from agent.windows.panes import PaneKey, Panes
 
@@ -148,7 +148,7 @@ class Store:
 
     def save(self, checkpoint: Checkpoint, monitor: Monitor, now: int) -> None:
         """A crash before step 3 ends leaves the last checkpoint, and one after it leaves this one."""
-        panes, state = monitor.history.panes, monitor.history.state
+        panes = monitor.history.panes
         checkpoint.saved_at, checkpoint.in_memory_from = (
             now,
             max(checkpoint.in_memory_from, monitor.watcher.needed_from),
@@ -167,9 +167,7 @@ class Store:
                         )
                     else:
                         self._db.execute(f"DELETE FROM panes WHERE {_KEY}", key[:5])
-                oldest = min(
-                    floor(state.clocks["predictions"] - monitor.config.history, DAY), checkpoint.in_memory_from
-                )
+                oldest = monitor.history.kept_from(checkpoint.in_memory_from)
                 self._db.execute("DELETE FROM panes WHERE start < ?", (oldest,))
                 self._db.execute("INSERT OR REPLACE INTO checkpoint VALUES (1, ?)", (pack(checkpoint),))
                 # 3. The transaction commits.

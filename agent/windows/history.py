@@ -74,6 +74,10 @@ class History:
         ends = [self.state.closed] if self.config.horizon else []
         return floor(min(self.active_from, *(end - _REVIEW_SPAN - DAY for end in (*ends, self.state.settled))), DAY)
 
+    def kept_from(self, in_memory_from: int) -> int:
+        """Older days are deleted."""
+        return min(floor(self.state.clocks["predictions"] - self.config.history, DAY), in_memory_from)
+
     def encode(self, predictions: Table) -> Table:
         """Turn version and segment values into the codes that the ledger keeps."""
         ts, state = predictions["ts"], self.state

@@ -37,6 +37,19 @@ def settings(config: KafkaConfig) -> dict[str, Any]:
     return options
 
 
+class _Greedy:
+    """A socket that gives all it has. The client asks for 4 KB at a time, and each call waits for the GIL anew."""
+
+    def __init__(self, socket: Any) -> None:
+        self._socket = socket
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._socket, name)
+
+    def recv(self, _: int) -> Any:
+        return self._socket.recv(1 << 20)
+
+
 def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
     """A kafka-python client of this class.
 
@@ -47,7 +60,7 @@ def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
 
     def network(**configs: Any) -> Any:
         networks.append(client := KafkaNetClient(**configs))
-        get_connection = client._manager.get_connection
+        get_connection, build_transport = client._manager.get_connection, client._manager._build_transport
 
         def watched(*arguments: Any, **keywords: Any) -> Any:
             connection = get_connection(*arguments, **keywords)
@@ -55,7 +68,12 @@ def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
                 connection.init_future.add_errback(causes.append)
             return connection
 
-        client._manager.get_connection = watched
+        async def greedy(*arguments: Any, **keywords: Any) -> Any:
+            transport = await build_transport(*arguments, **keywords)
+            transport._sock = _Greedy(transport._sock)
+            return transport
+
+        client._manager.get_connection, client._manager._build_transport = watched, greedy
         return client
 
     try:
