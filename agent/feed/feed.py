@@ -15,7 +15,7 @@ from agent.sources.source import Cursor, Source
 from agent.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
 
 # Large joins cost less for each event, and these bound the memory and the delay that they take.
-BATCH_ROWS = 200_000
+BATCH_ROWS = 400_000
 _READ_SECONDS = 0.3
 _RAGGED_TASKS = ("multiclass", "ranking")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -22,13 +23,24 @@ _MAX_LOOSE_PARTS = 64
 
 @cache
 def _roughly(layout: Layout) -> Layout:
-    return replace(layout, limit=layout.limit // 32)
+    return replace(layout, limit=layout.limit // 32, rough=True)
 
 
 class Accumulator:
     """Named tables of bins. Additions wait as loose parts, since merging many at once is cheaper."""
 
-    __slots__ = ("_loose", "_loose_keys", "_merged", "_rough", "_sources", "layouts", "revision")
+    __slots__ = (
+        "__weakref__",
+        "_followers",
+        "_loose",
+        "_loose_keys",
+        "_merged",
+        "_rough",
+        "_sources",
+        "_unread",
+        "layouts",
+        "revision",
+    )
 
     def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = ()) -> None:
         """With `sources` this is their merge. A table is worked out when first read, so read it before they change."""
@@ -39,6 +51,8 @@ class Accumulator:
         self._loose: dict[str, list[Bins | Entries]] = {}
         self._loose_keys = 0
         self._rough: Accumulator | None = None
+        self._followers: list[weakref.ref[Accumulator]] = []
+        self._unread = False  # whether nothing has been read since loose parts last piled up
 
     @staticmethod
     def of(layouts: Layouts, tables: Mapping[str, Bins]) -> Accumulator:
@@ -46,20 +60,40 @@ class Accumulator:
         accumulator._merged = dict(tables)
         return accumulator
 
+    @staticmethod
+    def following(layouts: Layouts, sources: Sequence[Accumulator]) -> Accumulator:
+        """A merge that stays current, by taking in whatever is added to its sources."""
+        merge = Accumulator(layouts, sources)
+        for source in sources:
+            source._followers = [*(each for each in source._followers if each()), weakref.ref(merge)]
+        return merge
+
     def add(self, name: str, part: Bins | Entries) -> None:
-        self.revision, self._rough = self.revision + 1, None
-        loose = self._loose.setdefault(name, [])
-        loose.append(part)
-        self._loose_keys += len(part.keys)
-        merged = len(self._merged[name].keys) if name in self._merged else 0
-        if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged) or len(loose) > _MAX_LOOSE_PARTS:
-            self.tables()
+        self.revision += 1
+        if name in self._merged or not self._sources:
+            loose = self._loose.setdefault(name, [])
+            loose.append(part)
+            self._loose_keys += len(part.keys)
+            merged = len(self._merged[name].keys) if name in self._merged else 0
+            if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged) or len(loose) > _MAX_LOOSE_PARTS:
+                self._tidy()
+        for reference in self._followers:
+            if follower := reference():
+                follower.add(name, part)
+
+    def _tidy(self) -> None:
+        if self._sources and self._unread:  # so it may never be read again, and can be worked out anew if it is
+            self._merged, self._loose, self._loose_keys = {}, {}, 0
+        for name in list(self._loose):
+            self._kept(name)
+        self._unread = True
 
     def table(self, name: str) -> Bins:
         keys, values, shift = self._kept(name)
         return Bins(keys, values.astype(np.float64, copy=False), shift)
 
     def _kept(self, name: str) -> Bins:
+        self._unread = False
         if name in self._loose or name not in self._merged:
             sources = () if name in self._merged else self._sources
             merged = combine([p for s in sources for p in s._parts(name)] or self._own(name), self.layouts[name])
@@ -73,21 +107,25 @@ class Accumulator:
 
     def _parts(self, name: str) -> list[Bins | Entries]:
         """A merge of several accumulators is quicker if their histograms are not first sorted one by one."""
-        return [self._kept(name)] if self._sources or name == SUMS else self._own(name)
+        return [self._kept(name)] if self._sources or name == SUMS or self.layouts[name].rough else self._own(name)
 
     def rough(self) -> Accumulator:
         """The same sums with far coarser histograms, which merge quickly and are enough to see that all is well."""
-        if self._rough is None:
-            self._rough = Accumulator(
-                {name: _roughly(layout) for name, layout in self.layouts.items()},
-                [source.rough() for source in self._sources] or [self._as_now()],
-            )
-        return self._rough
+        return Accumulator(self._rough_layouts, [source._rough_copy() for source in self._sources or [self]])
 
-    def _as_now(self) -> Accumulator:
-        copy = Accumulator.of(self.layouts, self._merged | {SUMS: self._kept(SUMS)})
-        copy._loose = {name: list(parts) for name, parts in self._loose.items()}
-        return copy
+    @property
+    def _rough_layouts(self) -> Layouts:
+        return {name: _roughly(layout) for name, layout in self.layouts.items()}
+
+    def _rough_copy(self) -> Accumulator:
+        if self._rough is None and self._sources:
+            self._rough = Accumulator.following(self._rough_layouts, [source._rough_copy() for source in self._sources])
+        elif self._rough is None:  # it does not have this one as its source, since a cycle would keep both in memory
+            self._rough = Accumulator(self._rough_layouts)
+            self._rough._loose = {name: self._parts(name) for name in self.layouts}
+            self._rough._loose_keys = sum(len(part.keys) for parts in self._rough._loose.values() for part in parts)
+            self._followers.append(weakref.ref(self._rough))
+        return self._rough
 
     def tables(self) -> dict[str, Bins]:
         """As they are kept, which may be in single precision."""

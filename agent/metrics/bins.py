@@ -31,7 +31,6 @@ class Entries(NamedTuple):
     keys: Array
     weights: Array
     rows: Array | None = None  # where the layout has several
-    shift: int = 0
 
     def take(self, places: Array) -> Entries:
         rows = None if self.rows is None else self.rows.take(places)
@@ -45,27 +44,34 @@ class Layout:
     rows: int = 1
     limit: int = 1 << 62
     max_shift: int = 63
+    rough: bool = False  # whether it is a small copy of another, made to be read often
 
 
 def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
     """The grids nest, so the order of merging is free."""
-    if not parts:
-        return Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
-    merged = [part for part in parts if isinstance(part, Bins)]
-    if len(parts) == len(merged) == 1:
-        return _coarsened(merged[0], layout)
-    loose, shift = [part for part in parts if isinstance(part, Entries)], max([0, *(part.shift for part in merged)])
-    parts = [*merged, *loose]
-    keys = np.concatenate([part.keys if part.shift == shift else part.keys >> (shift - part.shift) for part in parts])
+    merged, loose, shift = list[Bins](), list[Entries](), 0
+    for part in parts:
+        if isinstance(part, Entries):
+            loose.append(part)
+        else:
+            merged.append(part)
+            shift = max(shift, part.shift)
+    if not loose and len(merged) < 2:
+        return _coarsened(merged[0], layout) if merged else Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
+    keys, ends = np.concatenate([part.keys for part in merged] + [part.keys for part in loose]), [0]
+    for each in merged:
+        ends.append(ends[-1] + len(each.keys))
+        if each.shift < shift:
+            keys[ends[-2] : ends[-1]] >>= shift - each.shift
+    if shift and loose:
+        keys[ends[-1] :] >>= shift
     keys, bins, shift = _by_marking(keys, shift, layout) or _by_sorting(keys, shift, layout)
-    sums, end = np.zeros((layout.rows, len(keys))), 0
+    sums, slots = np.zeros((layout.rows, len(keys))), bins[ends[-1] :]
     if merged:
         values = np.concatenate([part.values for part in merged], axis=1, dtype=np.float64)
-        end = values.shape[1]
-        for total, row in zip(sums, values, strict=True):
-            np.add.at(total, bins[:end], row)
+        for row in range(layout.rows):
+            np.add.at(sums[row], bins[: ends[-1]], values[row])
     if loose:
-        slots = bins[end:]
         if layout.rows > 1:
             slots += np.concatenate([part.rows for part in loose]) * np.intp(len(keys))
         np.add.at(sums.ravel(), slots, np.concatenate([part.weights for part in loose], dtype=np.float64))

@@ -45,7 +45,7 @@ class _Day:
         self._hours: dict[int, list[PaneKey]] | None = None
 
     def touch(self, key: PaneKey) -> None:
-        """Call before a pane is added, changed or removed."""
+        """Call before a pane is added, replaced or removed."""
         self._hours = None
         for size in _BLOCKS if self._blocks else ():
             self._blocks.pop((key.start - key.start % size, size), None)
@@ -60,7 +60,9 @@ class _Day:
             stop = start + size if size else min(floor(start, HOUR) + HOUR, end)
             if size and (start, size) not in self._blocks:
                 panes = self._within(start, stop)
-                self._blocks[start, size] = [Accumulator(panes[0].layouts, panes)] if len(panes) > 1 else panes
+                self._blocks[start, size] = (
+                    [Accumulator.following(panes[0].layouts, panes)] if len(panes) > 1 else panes
+                )
             selected += self._blocks[start, size] if size else self._within(start, stop)
             start = stop
         return selected
@@ -92,8 +94,7 @@ class Panes:
     def change(self, key: PaneKey) -> Accumulator:
         """The pane, to add to."""
         self.changed.add(key)
-        panes = self._day(key).panes
-        return panes.get(key) or panes.setdefault(key, Accumulator(self.layouts(key)))
+        return self.get(key) or self._day(key).panes.setdefault(key, Accumulator(self.layouts(key)))
 
     def put(self, key: PaneKey, pane: Accumulator) -> None:
         self._day(key).panes[key] = pane

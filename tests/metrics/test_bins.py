@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 
+from agent.metrics.accumulator import SUMS, Accumulator
 from agent.metrics.bins import Entries, Layout, combine
 
 
@@ -21,3 +22,22 @@ def test_bins_are_the_finest_that_fit_however_they_are_merged():
             assert (found.shift, found.keys.tolist()) == (shift, sorted(set(keys >> shift))), seed
             cells = zip(*found.values.nonzero(), strict=True)
             assert {(found.keys[place], row): found.values[row, place] for row, place in cells} == expected, seed
+
+
+def test_merges_that_follow_their_sources_equal_fresh_ones(monkeypatch):
+    monkeypatch.setattr("agent.metrics.accumulator._MAX_LOOSE_PARTS", 2)
+    layouts = {SUMS: Layout(), "scores": Layout(1, 256)}
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        panes, added = [Accumulator(layouts) for _ in range(3)], {name: [] for name in layouts}
+        block = Accumulator.following(layouts, panes)
+        for _ in range(60):
+            name = rng.choice(list(layouts))
+            added[name].append(Entries(rng.integers(0, 5000, 30), np.ones(30)))
+            panes[rng.integers(3)].add(name, added[name][-1])
+            if rng.random() < 0.1:
+                panes[rng.integers(3)].tables()
+            for merge in block, block.rough():
+                if rng.random() < 0.15:
+                    found, expected = merge.table(name), combine(added[name], merge.layouts[name])
+                    assert all(map(np.array_equal, found, expected)), seed
