@@ -105,6 +105,23 @@ def dense_codes(values: Array) -> tuple[Array, Array]:
     ).take(offsets)
 
 
+def distinct_rows(columns: Sequence[Array]) -> tuple[Array, list[Array]]:
+    """For columns of integers: each row's number among the distinct rows, and the columns of those."""
+    numbers, count = np.zeros(len(columns[0]), np.intp), 1
+    for column in columns:
+        low = int(column.min())
+        if (span := int(column.max()) - low + 1) * count >= 1 << 62:
+            used, numbers = dense_codes(numbers)
+            count = len(used)
+        numbers *= span
+        numbers += column - low
+        count *= span
+    used, numbers = dense_codes(numbers)
+    examples = np.empty(len(used), np.intp)
+    examples[numbers] = np.arange(len(numbers))
+    return numbers, [column.take(examples) for column in columns]
+
+
 @dataclass(frozen=True, slots=True)
 class Coded:
     """A text column as indexes into a list of names, in which a name may appear twice."""

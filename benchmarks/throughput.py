@@ -65,7 +65,7 @@ def _rates(contenders, size, repeats):
     return {name: 2 * size / (whole - start) for name, (start, whole) in seconds.items()}
 
 
-def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=3):
+def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=5):
     print(f"\n| Files, {size:,} predictions | scorewatch | Peer | Its rate | Ratio |\n|---|---|---|---|---|")
     for job in jobs:
         paths = {rows: write_job(job, folder / str(rows), rows) for rows in (_TINY, size)}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agent.columns import in_order
+from agent.columns import distinct_rows, in_order
 from agent.sources.packed import line_ends
 
 RNG = np.random.default_rng(0)
@@ -25,3 +25,10 @@ def test_line_ends_finds_every_newline(shortest):
     sizes = RNG.integers(shortest, 20, 500)
     text, ends = b"".join(b"x" * size + b"\n" for size in sizes) + b"rest", (sizes + 1).cumsum().tolist()
     assert (line_ends(text).tolist(), line_ends(text, 30).tolist()) == (ends, ends[:30])
+
+
+def test_distinct_rows_tells_rows_apart_however_wide_their_ranges():
+    columns = [RNG.choice([0, 1, 2**31 - 1], 500).astype(kind) for kind in (np.int64, *[np.uint32] * 4)]
+    numbers, distinct = distinct_rows(columns)
+    assert len(distinct[0]) == len(set(zip(*columns, strict=True)))
+    assert all((each[numbers] == column).all() for each, column in zip(distinct, columns, strict=True))

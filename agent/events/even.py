@@ -13,56 +13,57 @@ import pyarrow as pa
 from agent.columns import Array
 from agent.events.values import Values, chain, pack
 
-_encode = msgspec.msgpack.Encoder().encode
+_ENCODER = msgspec.msgpack.Encoder()
 _NUMBERS = {0xCB: ">f8", 0xCC: "u1", 0xCD: ">u2", 0xCE: ">u4", 0xCF: ">i8"}  # by their first byte
-_FLOAT_BYTES = 9
+_FLOAT_BYTES, _LIST_BYTES = 9, 3  # the latter start a list of 16 to 65,535 values
 _LEAST, _SAMPLE = 500, 10  # with fewer values nothing is gained; and this many show whether to try
 
 
 class Gathered:
     def __init__(self, gaps: int = 0) -> None:
         """It starts with this many nulls."""
-        self._rows: list[memoryview] = []  # of the first pieces, for as long as their size suggests one shape
-        self._width = 0
+        self._data, self._count = bytearray(_LIST_BYTES), 0  # the first pieces, if they promised one shape
         self._others: list[Values] = [pa.nulls(gaps)] if gaps else []
 
     def add(self, values: list[Any]) -> None:
         """They must be such as JSON can hold."""
-        if self._others or not self._add_rows(values):
+        if self._others or not _LEAST <= len(values) < 1 << 16 or not self._encode(values):
             self._others.append(pack(values))
 
-    def _add_rows(self, values: list[Any]) -> bool:
+    def _encode(self, values: list[Any]) -> bool:
+        start = len(self._data) - _LIST_BYTES
+        last = self._data[start:]
         try:
-            if not self._rows:
-                self._width = _even_width(values[:_SAMPLE]) if len(values) >= _LEAST else 0
-            data = _encode(values) if self._width else b"\0"
+            if not (self._count or _promising(values[:_SAMPLE])):
+                return False
+            _ENCODER.encode_into(values, self._data, start)
         except (OverflowError, RecursionError):
+            self._data[start:] = last
             return False
-        start = {0xDC: 3, 0xDD: 5}.get(data[0], 1)  # the list's own header
-        if even := len(data) - start == self._width * len(values) > 0:
-            self._rows.append(memoryview(data)[start:])
-        return even
+        self._data[start : start + _LIST_BYTES] = last  # over the list's own start, so that values follow values
+        self._count += len(values)
+        return True
 
     def column(self) -> Values:
-        if not self._rows:
+        if not self._count:
             return chain(self._others)
-        data = b"".join(self._rows)
-        rows = np.frombuffer(data, np.uint8).reshape(-1, self._width)
-        even = _read(rows)
-        if even is None:
-            even = pack(msgspec.msgpack.decode(b"\xdd" + len(rows).to_bytes(4) + data))
-        return chain([even, *self._others])
+        octets = np.frombuffer(self._data, np.uint8, offset=_LIST_BYTES)
+        read = None if len(octets) % self._count else _of_one_width(octets.reshape(self._count, -1))
+        if read is None:
+            read = pack(msgspec.msgpack.decode(b"\xdd" + self._count.to_bytes(4) + octets.data))
+        return chain([read, *self._others])
 
 
-def _even_width(sample: list[Any]) -> int:
-    """0 if these are not of one shape."""
-    rows = list(map(_encode, sample))
-    if len(set(map(len, rows))) > 1 or _read(np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), -1)) is None:
-        return 0
-    return len(rows[0])
+def _promising(sample: list[Any]) -> bool:
+    first = sample[0]
+    if any(type(value) is not type(first) for value in sample) or isinstance(first, bool | list):
+        return False
+    if isinstance(first, dict):
+        return all(list(each) == list(first) and set(map(type, each.values())) == {float} for each in sample)
+    return len({len(_ENCODER.encode(value)) for value in sample}) == 1
 
 
-def _read(rows: Array) -> Values | None:
+def _of_one_width(rows: Array) -> Values | None:
     """None unless each row holds one value of the first row's shape."""
     try:
         first = msgspec.msgpack.decode(rows[0].data)
@@ -73,10 +74,11 @@ def _read(rows: Array) -> Values | None:
         return pa.nulls(count) if _alike(rows, [0]) else None
     if isinstance(first, str):
         start = width - len(first.encode())
-        if not _alike(rows, list(range(start))):
+        if not first or not _alike(rows, list(range(start))):
             return None
-        return _strings(np.arange(count + 1, dtype=np.int32) * (width - start), _text(rows[:, start:]))
-    if isinstance(first, dict) and first and all(type(value) is float for value in first.values()):
+        text = rows[:, start:].view(f"V{width - start}").tobytes()  # a row at a time is quicker
+        return _strings(np.arange(count + 1, dtype=np.int32) * (width - start), text)
+    if isinstance(first, dict):
         return _maps(rows, first)
     if width == 1:
         return pa.array(rows[:, 0].astype(np.int64)) if rows.max() < 0x80 else None
@@ -87,12 +89,7 @@ def _read(rows: Array) -> Values | None:
 
 
 def _alike(rows: Array, places: list[int]) -> bool:
-    columns = rows.T[places]
-    return bool((columns == columns[:, :1]).all())
-
-
-def _text(octets: Array) -> bytes:
-    return octets.view(f"V{octets.shape[1]}").tobytes() if octets.size else b""  # a row at a time is quicker
+    return all((rows[:, place] == rows[0, place]).all() for place in places)
 
 
 def _strings(offsets: Array, data: bytes) -> Any:
@@ -100,11 +97,12 @@ def _strings(offsets: Array, data: bytes) -> Any:
 
 
 def _maps(rows: Array, first: dict[str, float]) -> Values | None:
-    """The same keys in the same order, each with a float."""
+    """The first row's keys in their order, each with a float."""
     count, width = rows.shape
-    ends = np.cumsum([len(_encode(key)) + _FLOAT_BYTES for key in first])
+    ends = np.cumsum([len(_ENCODER.encode(key)) + _FLOAT_BYTES for key in first])
     digits = ((ends + width - ends[-1])[:, None] + np.arange(-8, 0)).ravel()
-    if not _alike(rows, np.setdiff1d(np.arange(width), digits).tolist()):
+    differences = np.bitwise_or.reduce(rows ^ rows[0])
+    if np.delete(differences, digits).any():
         return None
     numbers = rows.take(digits, axis=1).view(">f8").astype(np.float64).ravel()
     keys = [key.encode() for key in first]

@@ -1,6 +1,7 @@
 """Typed columns from raw fields. A value that does not fit rejects its row, with a reason a user can act on."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import chain
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from agent.columns import Array, Coded, Ragged
+from agent.columns import Array, Coded, Ragged, constant
 from agent.config.stream import FieldSource
 from agent.events import values as raw
 from agent.events.faults import shown
@@ -34,12 +35,12 @@ class Typed:
         if field not in self._absent:
             values = self.values[field]
             parts = values.values() if isinstance(values, dict) else [values]
-            self._absent[field] = np.logical_and.reduce([raw.absent(part) for part in parts])
+            self._absent[field] = reduce(np.logical_and, map(raw.absent, parts))
         return self._absent[field]
 
     def require(self, *fields: str) -> None:
         """Each row needs one of these."""
-        missing = np.logical_and.reduce([self.absent(field) for field in fields])
+        missing = reduce(np.logical_and, map(self.absent, fields))
         paths = " or ".join(f"`{self._sources[field].path or field}`" for field in fields)
         detail = f"the record has no {paths}. If it goes by another name, map `{fields[0]}` under `fields`"
         if fields == ("ts",):
@@ -67,6 +68,8 @@ class Typed:
 
     def number(self, field: str) -> Array:
         """NaN where absent."""
+        if self.absent(field).all():
+            return constant(np.nan, self.size)
         numbers = self.numbers(self.values[field])
         advice = "expected a number below 1e30, with no thousands separators or units"
         advice += ". This file seems to have decimal commas, so 1.234 is ambiguous" * self._decimal_comma
@@ -76,7 +79,7 @@ class Typed:
     def hashes(self, values: Values) -> tuple[Array, Array]:
         """Hashes of ids, and which are unusable."""
         strings = raw.identifiers(values)
-        lengths = pc.binary_length(strings).fill_null(0).to_numpy()
+        lengths = raw.sizes(strings)
         if lengths.max(initial=0) > MAX_TEXT_BYTES:
             strings = pc.if_else(lengths > MAX_TEXT_BYTES, "", strings)
         return raw.hashes(strings), (lengths == 0) | (lengths > MAX_TEXT_BYTES)
@@ -96,6 +99,8 @@ class Typed:
 
     def choice(self, field: str, meaning: Callable[[str], int | None], advice: str) -> Array:
         """A small number for each text; -1 where absent."""
+        if self.absent(field).all():
+            return constant(np.int8(-1), self.size)
         text = raw.coded(self.values[field])
         meanings = [meaning(name) if name else None for name in text.names]
         chosen: Array = np.array([-1 if number is None else number for number in meanings], np.int8).take(text.codes)

@@ -86,8 +86,10 @@ def absent(values: Values) -> Array:
     if isinstance(values, list):
         return np.array([value is None or value in ("", b"") for value in values], bool)
     if values.type == pa.string():
-        return np.asarray(np.diff(_offsets(values)) == 0)
-    return _mask(values.is_null()) if values.null_count else np.zeros(len(values), bool)
+        return np.asarray(sizes(values) == 0)
+    if values.null_count in (0, len(values)):
+        return np.full(len(values), values.null_count > 0)
+    return _mask(values.is_null())
 
 
 def _mask(flags: Any) -> Array:
@@ -97,6 +99,12 @@ def _mask(flags: Any) -> Array:
 
 def _offsets(strings: Any) -> Array:
     return np.frombuffer(strings.buffers()[1], np.int32, len(strings) + 1, 4 * strings.offset)
+
+
+def sizes(strings: Any) -> Array:
+    """In bytes."""
+    offsets = _offsets(strings)
+    return np.asarray(offsets[1:] - offsets[:-1])
 
 
 def text_of(value: Any) -> str | None:
@@ -191,9 +199,8 @@ def hashes(strings: Any) -> Array:
 
     Hashing the whole column word by word takes a third of the time of calling a hash library for each string.
     """
-    offsets = _offsets(strings)
-    lengths = offsets[1:] - offsets[:-1]
-    data = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
+    offsets, lengths = _offsets(strings), sizes(strings)
+    data = np.empty(offsets[-1] - offsets[0] + 8, np.uint8)  # what lies past a string is shifted out
     data[:-8] = np.frombuffer(strings.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
     state = (lengths.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     shortest, longest = int(lengths.min(initial=1 << 30)), int(lengths.max(initial=0))

@@ -37,9 +37,9 @@ def _digits(values: Array) -> list[tuple[int, Array]]:
     while True:
         digit = np.trunc(rest)
         digits.append((place - _LOWEST_PLACE, digit))
-        rest -= digit
-        if place == _LOWEST_PLACE or not rest.any():
+        if place == _LOWEST_PLACE or (rest == digit).all():
             return digits
+        rest -= digit
         rest *= 1 << _DIGIT_BITS
         place -= 1
 
@@ -63,10 +63,12 @@ class _Split(NamedTuple):
     rows: Array | None
     columns: list[tuple[list[int], Array]]
 
-    def reduced(self, groups: Array, count: int) -> "_Split":
-        """One row for each group and cell."""
+    def reduced(self, groups: Array, count: int, wholly: bool = True) -> "_Split":
+        """One row for each group and cell. Unless `wholly`, rows that would hardly be fewer only get their group."""
         width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1
         slots = groups if self.rows is None else groups.take(self.rows)
+        if not wholly and count * width > len(slots):
+            return _Split(self.cells, slots, self.columns)
         slots = slots if self.cells is None else slots * width + self.cells
         used = np.arange(count * width) if count * width <= len(slots) + 256 else None
         if used is None:
@@ -104,14 +106,14 @@ class Terms:
             keys.append(_first_key(name) + place)
 
     def reduced(self, groups: Array, count: int) -> "Terms":
-        """The same sums with one row for each group, which is cheap to group further in several ways."""
+        """The same sums with a row for each group, which is cheap to group further in several ways."""
         terms = Terms()
-        terms._splits = {key: split.reduced(groups, count) for key, split in self._splits.items() if split.columns}
+        terms._splits = {key: each.reduced(groups, count, False) for key, each in self._splits.items() if each.columns}
         return terms
 
     def by_group(self, groups: Array, count: int) -> list[Entries]:
         owners, keys, totals = [], [], []
-        for cells, rows, columns in self.reduced(groups, count)._splits.values():
+        for cells, rows, columns in (split.reduced(groups, count) for split in self._splits.values() if split.columns):
             assert cells is not None and rows is not None
             matrix = np.array([total for names, total in columns for _ in names]).T
             row, term = matrix.nonzero()
@@ -132,7 +134,10 @@ def split_by_group(groups: Array, count: int, rows: Entries) -> list[Entries]:
 
 def on_grid(values: Array) -> Array:
     """Rounded to 2^-52, which loses nothing of a value that is measured against 1, and saves half its digits."""
-    return np.asarray(np.rint(values * 2.0**52) * 2.0**-52)
+    scaled: Array = values * 2.0**52
+    np.rint(scaled, out=scaled)
+    scaled *= 2.0**-52
+    return scaled
 
 
 class Sums:
@@ -145,12 +150,14 @@ class Sums:
         starts = run_starts(cells).nonzero()[0]
         self._keys = cells[starts]
         self._totals = np.add.reduceat(self._digits, starts)
+        whole = (self._keys & ((1 << _CELL_BITS) - 1) == 0).nonzero()[0]
+        self._by_key: dict[int, float] = dict(
+            zip(self._keys[whole].tolist(), self._totals[whole].tolist(), strict=True)
+        )
 
     def __getitem__(self, name: str) -> float:
         """A sum that is not split into cells."""
-        key = _first_key(name) >> _PLACE_BITS
-        index = self._keys.searchsorted(key)
-        return float(self._totals[index]) if index < len(self._keys) and self._keys[index] == key else 0.0
+        return self._by_key.get(_first_key(name) >> _PLACE_BITS, 0.0)
 
     def exact(self, name: str) -> Fraction:
         first = _first_key(name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from agent.columns import Array, Table, dense_codes
+from agent.columns import Array, Table, distinct_rows
 from agent.config import MonitorConfig
 from agent.config.rules import View
 from agent.metrics.accumulator import Accumulator, Addition
@@ -92,12 +92,8 @@ class History:
         # Rows of one kind share their time, version and segment values, and so all their panes.
         segments = [segment.name for segment in self.config.segments if f"segment {segment.name}" in rows]
         tick = min(steps.finest for steps in self.state.steps)
-        kinds, described = np.zeros(1, np.intp), list[Array]()
-        for column in (rows["ts"] // tick, rows["version"], *(rows[f"segment {name}"] for name in segments)):
-            values, codes = dense_codes(column)
-            used, kinds = dense_codes(kinds * len(values) + codes)
-            described = [*(each[used // len(values)] for each in described), values[used % len(values)]]
-        ticks, versions, *codes_of = described
+        columns = rows["ts"] // tick, rows["version"], *(rows[f"segment {name}"] for name in segments)
+        kinds, (ticks, versions, *codes_of) = distinct_rows(columns)
         groupings = [self._panes_of("", ticks * tick, versions, np.zeros(len(ticks), int))]
         groupings += [
             self._panes_of(name, ticks * tick, versions, own) for name, own in zip(segments, codes_of, strict=True)
