@@ -166,6 +166,10 @@ class Ragged:
         lengths = self.offsets[1:][rows] - starts
         if isinstance(rows, slice) and len(starts):
             return Ragged.of(lengths, self.values[starts[0] : starts[-1] + lengths[-1]])
+        if len(lengths) > len(self) // 8 and len(self.values) == self.offsets[-1] > 0 and not np.ptp(self.lengths):
+            return Ragged.of(
+                lengths, self.values.reshape(len(self), -1).take(starts // self.offsets[1], axis=0).ravel()
+            )
         return Ragged.of(lengths, taken(self.values, spans(starts, lengths)))
 
 

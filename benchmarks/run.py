@@ -23,7 +23,7 @@ def main():
         "monitors": responsiveness.light_traffic,
         "latency": responsiveness.latency,
         "commands": responsiveness.commands,
-        "cluster": lambda folder: cluster.sharing(folder, size(4_000_000)),
+        "cluster": lambda folder: cluster.sharing(folder, size(10_000_000)),
         "failover": cluster.failover,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,6 +3,7 @@
 import math
 import shutil
 import sys
+from itertools import product
 from pathlib import Path
 
 from agent.config import load
@@ -17,6 +18,11 @@ from tests.servers import Kafka
 
 PEERS = Path(__file__).parent / "peers"
 _TINY = 10
+_STREAMING = {
+    "river": ("river", "river_join.py"),
+    "river with ROC-AUC": ("river", "river_join.py", "auc"),
+    "Flink": ("flink", "flink_sql.py"),
+}
 _MAPPED = {
     "predictions": {
         "id": "txn.id",
@@ -73,12 +79,11 @@ def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=5):
             "scorewatch": lambda rows: _agent(folder, monitor(job, *({"files": str(p)} for p in paths[rows])), rows),  # noqa: B023
             "bare loop": lambda rows: measure.command(sys.executable, PEERS / "loop.py", job, folder / str(rows)),  # noqa: B023
         }
-        for name, peer, script in [("river", "river", "river_join.py"), ("Flink", "flink", "flink_sql.py")][
-            : (job == "binary") * (1 + heavy)
-        ]:
-            contenders[name] = lambda rows, peer=peer, script=script: measure.command(
-                python_for(peer), PEERS / script, folder / str(rows)
-            )
+        for name, (peer, script, *more) in _STREAMING.items():
+            if job == "binary" and (heavy or peer != "flink"):
+                contenders[name] = lambda rows, peer=peer, script=script, more=more: measure.command(
+                    python_for(peer), PEERS / script, folder / str(rows), *more
+                )
         rates = _rates(contenders, size, repeats)
         ours = rates.pop("scorewatch")
         for name, rate in rates.items():
@@ -86,37 +91,36 @@ def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=5):
         shutil.rmtree(folder / str(size))
 
 
-def topics(folder, size, heavy=True, repeats=2):
+def topics(folder, size, heavy=True, repeats=3):
+    """Some producers send every record in a batch of its own. They are slow to, so that job is a fifth of the size."""
+    print("\n| Kafka | scorewatch with | Its rate | Peer | Its rate | Ratio |\n" + "|---" * 6 + "|")
     with Kafka() as kafka:
-        names = {
-            rows: [kafka.create_topic(f"{stream}.{rows}", 4) for stream in ("predictions", "outcomes")]
-            for rows in (_TINY, size)
-        }
-        for rows, pair in names.items():
-            for path, topic in zip(write_job("binary", folder / str(rows), rows), pair, strict=True):
-                publish(path, kafka.address, topic)
+        _topics(kafka, folder, size, heavy, repeats, batched=True)
+        _topics(kafka, folder, size // 5, False, repeats, batched=False)
 
-        def ours(client):
-            broker = {"bootstrap_servers": kafka.address, "client": client}
-            return lambda rows: _agent(
-                folder, monitor("binary", *({"topic": t} for t in names[rows])), rows, kafka=broker
-            )
 
-        def peer(python, script):
-            return lambda rows: measure.command(python, PEERS / script, kafka.address, *names[rows])
+def _topics(kafka, folder, size, heavy, repeats, batched):
+    names = {
+        rows: [kafka.create_topic(f"{stream}.{rows}.{batched}", 4) for stream in ("predictions", "outcomes")]
+        for rows in (_TINY, size)
+    }
+    for rows, pair in names.items():
+        for path, topic in zip(write_job("binary", folder / str(rows), rows), pair, strict=True):
+            publish(path, kafka.address, topic, batched)
 
-        contenders = {"kafka-python": ours("kafka-python"), "fast": ours("confluent-kafka")}
-        contenders["kafka-python alone"] = peer(sys.executable, "read_kafka.py")
-        contenders["bare loop on confluent-kafka"] = peer(sys.executable, "loop_kafka.py")
-        contenders |= {"Flink": peer(python_for("flink"), "flink_sql.py")} if heavy else {}
-        rates = _rates(contenders, size, repeats)
-    print(f"\n| Kafka, {size:,} predictions | scorewatch | Peer | Its rate | Ratio |\n|---|---|---|---|---|")
-    for client, name in (
-        ("kafka-python", "kafka-python alone"),
-        ("fast", "bare loop on confluent-kafka"),
-        ("fast", "Flink"),
-    ):
-        if name in rates:
-            print(
-                f"| {client} | {rates[client]:,.0f} | {name} | {rates[name]:,.0f} | {rates[client] / rates[name]:.2f} |"
-            )
+    def ours(client):
+        broker = {"bootstrap_servers": kafka.address, "client": client}
+        return lambda rows: _agent(folder, monitor("binary", *({"topic": t} for t in names[rows])), rows, kafka=broker)
+
+    def peer(python, script):
+        return lambda rows: measure.command(python, PEERS / script, kafka.address, *names[rows])
+
+    clients = {client: ours(client) for client in ("kafka-python", "confluent-kafka")}
+    peers = {"kafka-python alone": peer(sys.executable, "read_kafka.py")}
+    peers["bare loop on confluent-kafka"] = peer(sys.executable, "loop_kafka.py")
+    peers |= {"Flink": peer(python_for("flink"), "flink_sql.py")} if heavy else {}
+    rates = _rates(clients | peers, size, repeats)
+    job = f"{size:,} predictions, {'in full batches' if batched else 'one a batch'}"
+    for client, name in product(clients, peers):
+        figures = f"{rates[client]:,.0f} | {name} | {rates[name]:,.0f} | {rates[client] / rates[name]:.2f}"
+        print(f"| {job} | {client} | {figures} |", flush=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agent.columns import distinct_rows, in_order
+from agent.columns import Ragged, distinct_rows, in_order
 from agent.sources.packed import line_ends
 
 RNG = np.random.default_rng(0)
@@ -32,3 +32,12 @@ def test_distinct_rows_tells_rows_apart_however_wide_their_ranges():
     numbers, distinct = distinct_rows(columns)
     assert len(distinct[0]) == len(set(zip(*columns, strict=True)))
     assert all((each[numbers] == column).all() for each, column in zip(distinct, columns, strict=True))
+
+
+@pytest.mark.parametrize("lengths", [[3] * 6, [0] * 6, [2, 0, 4, 1, 3, 2]])
+def test_ragged_rows_are_taken_whole(lengths):
+    ragged = Ragged.of(np.array(lengths), np.arange(sum(lengths)))
+    for rows in [5, 0, 0, 2], [1], []:
+        found, whole = ragged[np.array(rows, int)], np.split(ragged.values, ragged.offsets[1:-1])
+        assert found.lengths.tolist() == [lengths[row] for row in rows]
+        assert found.values.tolist() == [value for row in rows for value in whole[row]]

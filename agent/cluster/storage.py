@@ -78,7 +78,7 @@ class Storage:
     def _path(self, shard: int, name: str = "") -> str:
         return f"{self._root}/shard-{shard}/{name}".rstrip("/")
 
-    def _write(self, path: str, data: bytes) -> None:
+    def _write(self, path: str, data: Any) -> None:
         if self._files.type_name == "local":
             self._files.create_dir(path.rpartition("/")[0])
         with self._files.open_output_stream(path, compression=None) as file:
@@ -134,8 +134,8 @@ class Storage:
         return name
 
     def upload(self, shard: int, path: Path) -> None:
-        with self._explained():
-            self._write(self._path(shard, path.name), path.read_bytes())
+        with self._explained(), pyarrow.memory_map(str(path)) as file:
+            self._write(self._path(shard, path.name), file.read_buffer())
 
     def download(self, shard: int, path: Path) -> None:
         with self._explained():

@@ -43,9 +43,14 @@ def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
     relevant = np.bincount(best_owners, grades[best] >= 1, rows.size)
 
     served_keys = item_keys(served)
-    at = keys.searchsorted(served_keys).clip(max=len(keys) - 1)
-    found = (keys[at] == served_keys).nonzero()[0] if len(keys) else at[:0]
-    query, judgement = served.owners[found], first[at[found]]
+    # Most served items are not judged, which a table of their keys' last bits shows without a search.
+    marked = np.zeros(1 << (8 * len(keys)).bit_length(), bool)
+    marked[keys.view(np.int64) & (len(marked) - 1)] = True
+    found = marked.take(served_keys.view(np.int64) & (len(marked) - 1)).nonzero()[0]
+    at = keys.searchsorted(served_keys[found]).clip(max=len(keys) - 1)
+    judged = keys[at] == served_keys[found]
+    found, judgement = found[judged], first[at[judged]]
+    query = served.owners[found]
     place = found - served.offsets[query] + 1
     discounted = gains[judgement] / np.log2(place + 1)
     hit = grades[judgement] >= 1

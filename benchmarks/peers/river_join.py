@@ -1,8 +1,9 @@
 """river's confusion matrix and log loss by region, behind the bare loop's dict join, on the binary job.
 
-river's `ROCAUC` is left out, in its favour: it updates one more confusion matrix for each of its thresholds.
+With `auc` it also keeps river's `ROCAUC`, which is one more confusion matrix for each of ten thresholds. Without, it
+has nothing to work out an AUC from, unlike the bare loop.
 
-    RIVER_PYTHON benchmarks/peers/river_join.py FOLDER
+    RIVER_PYTHON benchmarks/peers/river_join.py FOLDER [auc]
 """
 
 import json
@@ -14,9 +15,10 @@ from loop import THRESHOLD, read_json_lines
 from river import metrics
 
 
-def join(predictions, outcomes):
+def join(predictions, outcomes, auc):
     waiting = {row["id"]: (row["region"], row["score"]) for row in predictions}
     regions = defaultdict(lambda: (metrics.ConfusionMatrix(), metrics.LogLoss()))
+    curves = defaultdict(metrics.ROCAUC)
     for row in outcomes:
         if found := waiting.pop(row["id"], None):
             region, score = found
@@ -24,6 +26,8 @@ def join(predictions, outcomes):
             confusion, log_loss = regions[region]
             confusion.update(label, score >= THRESHOLD)
             log_loss.update(label, score)
+            if auc:
+                curves[region].update(label, score)
     joined = sum(confusion.n_samples for confusion, _ in regions.values())
     return {
         "joined": joined,
@@ -35,5 +39,5 @@ def join(predictions, outcomes):
 
 
 if __name__ == "__main__":
-    [folder] = sys.argv[1:]
-    print(json.dumps(join(read_json_lines(Path(folder, "predictions")), read_json_lines(Path(folder, "outcomes")))))
+    folder, *auc = sys.argv[1:]
+    print(json.dumps(join(*(read_json_lines(Path(folder, name)) for name in ("predictions", "outcomes")), bool(auc))))

@@ -6,7 +6,7 @@ import orjson
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 
-def publish(path: Path, address: str, topic: str, compression: str = "none") -> None:
+def publish(path: Path, address: str, topic: str, batched: bool = True) -> None:
     """Send each line of a JSON Lines file to an existing topic, in order, keyed by its `id` if it has one."""
     failures: list[KafkaError] = []
 
@@ -16,7 +16,7 @@ def publish(path: Path, address: str, topic: str, compression: str = "none") -> 
     producer = Producer(
         {
             "bootstrap.servers": address,
-            "compression.type": compression,
+            "batch.num.messages": 10_000 if batched else 1,
             "max.in.flight": 1,  # so that a retry cannot reorder records
             "linger.ms": 50,
             "delivery.report.only.error": True,

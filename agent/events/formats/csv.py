@@ -32,7 +32,7 @@ class Csv:
             return records_of(0, {}, self._paths)
         header = find_header(chunk.head, self._wanted, must_match=self._paths is not None)
         data: bytes = chunk.data.text
-        if not data.isascii():  # bytes that are not UTF-8 are marked here, and rejected only in a column that is used
+        if not (plain := data.isascii()):  # what is not UTF-8 is marked here, and rejected only in a column in use
             data = data.decode(errors="replace").replace("\ufeff", "").encode()
         if (above := header.lines - chunk.first_line) > 0:
             *skipped, rest = data.split(b"\n", above)
@@ -40,7 +40,7 @@ class Csv:
         data, faults = one_row_a_line(data, header.delimiter)
         count, columns, misfits = self._parse(data, header)
         faults += misfits
-        if _NOT_UTF8.encode() in data:
+        if not plain and _NOT_UTF8.encode() in data:
             faults += _garbled(columns)
         faults += [Fault(index, BLANK) for index in _empty(columns, count).nonzero()[0].tolist()]
         records = records_of(count, columns, self._paths)
@@ -78,7 +78,12 @@ class Csv:
             read = np.ones(count, bool)
             read[[fault.record for fault in misfits]] = False
             table = table.take(pa.array(read.cumsum() - 1, mask=~read))
-        return count, {names[key]: pc.utf8_trim_whitespace(table[key].combine_chunks()) for key in used}, misfits
+        return count, {names[key]: _trimmed(table[key].combine_chunks()) for key in used}, misfits
+
+
+def _trimmed(cells: Any) -> Any:
+    letters = np.frombuffer(cells.buffers()[2] or b"", np.int8)  # signed, so that all beyond ASCII is below a space
+    return pc.utf8_trim_whitespace(cells) if letters.min(initial=127) <= ord(" ") else cells
 
 
 def _mask(flags: Any) -> Array:
