@@ -105,7 +105,7 @@ def light_traffic(folder, seconds=45):
                         time.sleep(2)
                     time.sleep(10)
                     before, started = measure.cpu_so_far(agent.process), time.monotonic()
-                    while time.monotonic() < started + seconds / (1 if count > 1 else 3):
+                    while time.monotonic() < started + seconds:
                         time.sleep(0.2)
                         if count > 1:
                             send(_events(random, sent, np.array([wall_clock()])))

@@ -54,10 +54,10 @@ def _agent(folder, settings, size, **top):
     return seconds, values(summary) | {"joined": summary["events"]["joined"]}
 
 
-def _rates(contenders, size, repeats):
+def _rates(contenders, size):
     """Each contender takes a size and returns its CPU seconds and answers. They take turns, and the best run counts."""
     seconds, answers = {name: [math.inf, math.inf] for name in contenders}, {}
-    for turn in range(repeats):
+    for turn in range(5 if size <= 1_000_000 else 2):
         for name, run in contenders.items():
             for index, rows in enumerate(() if turn and name == "Flink" else (_TINY, size)):
                 took, answers[name] = run(rows)
@@ -71,7 +71,7 @@ def _rates(contenders, size, repeats):
     return {name: 2 * size / (whole - start) for name, (start, whole) in seconds.items()}
 
 
-def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=5):
+def files(folder, size, jobs=tuple(JOBS), heavy=True):
     print(f"\n| Files, {size:,} predictions | scorewatch | Peer | Its rate | Ratio |\n|---|---|---|---|---|")
     for job in jobs:
         paths = {rows: write_job(job, folder / str(rows), rows) for rows in (_TINY, size)}
@@ -84,22 +84,22 @@ def files(folder, size, jobs=tuple(JOBS), heavy=True, repeats=5):
                 contenders[name] = lambda rows, peer=peer, script=script, more=more: measure.command(
                     python_for(peer), PEERS / script, folder / str(rows), *more
                 )
-        rates = _rates(contenders, size, repeats)
+        rates = _rates(contenders, size)
         ours = rates.pop("scorewatch")
         for name, rate in rates.items():
             print(f"| {job} | {ours:,.0f} | {name} | {rate:,.0f} | {ours / rate:.2f} |", flush=True)
         shutil.rmtree(folder / str(size))
 
 
-def topics(folder, size, heavy=True, repeats=3):
+def topics(folder, size, heavy=True):
     """Some producers send every record in a batch of its own. They are slow to, so that job is a fifth of the size."""
     print("\n| Kafka | scorewatch with | Its rate | Peer | Its rate | Ratio |\n" + "|---" * 6 + "|")
     with Kafka() as kafka:
-        _topics(kafka, folder, size, heavy, repeats, batched=True)
-        _topics(kafka, folder, size // 5, False, repeats, batched=False)
+        _topics(kafka, folder, size, heavy, batched=True)
+        _topics(kafka, folder, size // 5, False, batched=False)
 
 
-def _topics(kafka, folder, size, heavy, repeats, batched):
+def _topics(kafka, folder, size, heavy, batched):
     names = {
         rows: [kafka.create_topic(f"{stream}.{rows}.{batched}", 4) for stream in ("predictions", "outcomes")]
         for rows in (_TINY, size)
@@ -119,7 +119,7 @@ def _topics(kafka, folder, size, heavy, repeats, batched):
     peers = {"kafka-python alone": peer(sys.executable, "read_kafka.py")}
     peers["bare loop on confluent-kafka"] = peer(sys.executable, "loop_kafka.py")
     peers |= {"Flink": peer(python_for("flink"), "flink_sql.py")} if heavy else {}
-    rates = _rates(clients | peers, size, repeats)
+    rates = _rates(clients | peers, size)
     job = f"{size:,} predictions, {'in full batches' if batched else 'one a batch'}"
     for client, name in product(clients, peers):
         figures = f"{rates[client]:,.0f} | {name} | {rates[name]:,.0f} | {rates[client] / rates[name]:.2f}"

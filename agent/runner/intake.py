@@ -12,7 +12,7 @@ log = logging.getLogger("scorewatch")
 _STALLED_AFTER_SECONDS = 600
 _LOGGED_AFTER_SECONDS = 3
 _FETCH_SECONDS = 0.01  # while the records of a backlog are on their way
-_IDLE_AFTER_SECONDS, _IDLE_SECONDS = 8, 0.7
+_IDLE_AFTER_SECONDS, _IDLE_SECONDS = 8, 1.2
 # An agent that is always a little behind a busy topic must still deliver its alerts.
 _NEAR_ENOUGH = 10 * MINUTE
 

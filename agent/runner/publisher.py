@@ -24,7 +24,10 @@ class Publisher:
         """`monitors` share the process, and so the time."""
         self._watcher, self._state, self._results = watcher, state, Results(watcher)
         self._whole = Pace(0.5, 60, 0.1 / monitors if monitors < 10 else 0.04 / monitors)
-        self._segments, self._review = Pace(2, 120, 0.04 / monitors), Pace(2, 600, 0.02 / monitors)
+        self._segments, self._review = (
+            Pace(2, 120, 0.04 / monitors if monitors < 10 else 0.02 / monitors),
+            Pace(2, 600, 0.02 / monitors),
+        )
         self._stale = {self._whole, self._segments}
         self._revision, self._was_caught_up = -1, False
         self._reviewed: object = None

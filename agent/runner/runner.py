@@ -38,12 +38,12 @@ class Worker(Protocol):
 
 
 def reading_pace(monitors: int) -> Pace:
-    return Pace(0.25, 10, 0.5 if monitors == 1 else 0.08 / monitors)
+    return Pace(0.25, 10, 0.5 if monitors == 1 else 0.06 / monitors)
 
 
 def checkpoint_pace(config: Config) -> Pace:
     return Pace(
-        config.checkpoint_every / SECOND, 120, 0.1 if len(config.monitors) == 1 else 0.04 / len(config.monitors)
+        config.checkpoint_every / SECOND, 120, 0.1 if len(config.monitors) == 1 else 0.03 / len(config.monitors)
     )
 
 
