@@ -118,3 +118,18 @@ def test_a_log_from_before_format_2_is_read():
     builder.append(0, 7, b"key", b"old")
     data = bytes(builder.build()) + batch(1, [(0, 8, None, b"new", [])])
     assert rows(opened(Fetched, data)) == [(0, 7, b"old", b"key", []), (1, 8, b"new", None, [])]
+
+
+@pytest.mark.parametrize("few_bytes", [20, 4000])
+def test_an_emptied_marker_is_passed_and_damage_holds_back_nothing_before_it(few_bytes, monkeypatch):
+    monkeypatch.setattr(fetched, "_FEW_BYTES", few_bytes)
+    first, second, third = (batch(offset, [(0, 0, None, b"value", [])]) for offset in (0, 2, 3))
+    part = opened(Fetched, first + batch(1, [], producer=1, flags=MARKER) + second + third[:-2] + b"!\0")
+    assert ([row[0] for row in rows(part)], part.next_fetch_offset) == ([0, 2], 3)
+
+
+def test_a_fetch_of_very_many_tiny_records_ends_early(monkeypatch):
+    monkeypatch.setattr(fetched, "_MAX_BYTES", 30_000)
+    records = [(step, 0, None, b"", []) for step in range(100)]
+    part = opened(Fetched, b"".join(batch(100 * number, records) for number in range(9)))
+    assert (len(rows(part)), part.next_fetch_offset) == (200, 200)

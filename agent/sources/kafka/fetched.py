@@ -12,7 +12,7 @@ from kafka import codec
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError
 
-from agent.sources.kafka.reader import Messages
+from agent.sources.kafka.reader import MAX_MESSAGES, Messages
 from agent.sources.kafka.records import Batch, messages_of
 from agent.sources.packed import Packed
 from agent.sources.source import Envelope
@@ -22,7 +22,7 @@ _read_header, _HEADER_BYTES = struct.Struct(">qiibIhiqqq6xi").unpack_from, 61
 _LENGTH_FROM, _FORMAT_AT, _CHECKED_FROM = 12, 16, 21
 _CODEC, _APPENDED, _TRANSACTION, _MARKER = 7, 8, 16, 32  # among a batch's flags
 _FEW_BYTES = 4000  # the client's own way is quicker for so little
-_MAX_BYTES = 32 << 20  # once decompressed; what lies beyond is fetched again
+_MAX_BYTES, _RECORD_BYTES = 32 << 20, 200  # decompressed, and more for each record; what lies beyond is fetched again
 
 
 class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
     def take(self, _: int | None = None) -> list[Messages]:
         """All at once. They are repeated for each record, as the client counts these to bound a poll."""
         if len(self._data) < _FEW_BYTES or self._data[_FORMAT_AT] != 2:
-            messages = _one_by_one(list(self.record_iterator))
+            messages = _one_by_one(super().take(MAX_MESSAGES))
         else:
             batches, following, epoch = self._committed_batches()
             messages = messages_of(batches, self.fetch_offset) if batches else _one_by_one([])
@@ -53,6 +53,8 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
             if end > len(data) or kind != 2:
                 break
             if end < place + _HEADER_BYTES or crc32c(data[place + _CHECKED_FROM : end]) != crc:
+                if place:  # what lies before it is good, and the next fetch starts here
+                    break
                 raise CorruptRecordError(f"the batch at offset {offset} does not match its checksum")
             body, place, following, leader = data[place + _HEADER_BYTES : end], end, offset + last + 1, epoch
             if flags & (_TRANSACTION | _MARKER) and self._is_void(flags, producer, following):
@@ -60,8 +62,12 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
             if size and following > self.fetch_offset:
                 body = _CODECS[flags & _CODEC](body) if flags & _CODEC else body
                 batches.append((body, size, offset, latest if flags & _APPENDED else time, flags & _APPENDED))
-                room -= len(body)
+                room -= len(body) + _RECORD_BYTES * size
         return batches, following, leader
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Any marker ends a transaction. The client looks inside, and fails on one that compaction has emptied."""
+        return bool(batch.is_control_batch)
 
     def _is_void(self, flags: int, producer: int, following: int) -> bool:
         """Whether a batch is of an aborted transaction, or the marker that ends one of either kind."""

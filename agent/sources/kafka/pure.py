@@ -47,6 +47,7 @@ class PureReader:
         except errors.KafkaError as error:
             raise Unavailable(explain(self._config, error)) from None
         parts: dict[int, Messages] = {place.partition: repeated[0] for place, repeated in fetched.items()}
+        assert all(repeated[0] is repeated[-1] for repeated in fetched.values()), "one fetch of a partition at a time"
         for partition, messages in parts.items():
             self._positions[partition] = messages.offset(-1) + 1
         return parts
