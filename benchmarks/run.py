@@ -1,4 +1,4 @@
-"""Runs the speed benchmarks, all or those named, and prints their figures. It takes about half an hour in all."""
+"""Runs the speed benchmarks, all or those named, and prints their figures. It takes about an hour in all."""
 
 import argparse
 from pathlib import Path

@@ -35,7 +35,7 @@ def tune() -> None:
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_MMAP_THRESHOLD, 8 << 20)
-        mallopt(_TRIM_THRESHOLD, 48 << 20)
+        mallopt(_TRIM_THRESHOLD, 32 << 20)
         mallopt(_ARENAS, 1)  # what Kafka's threads fetch is freed here, and should be at hand for both
 
 

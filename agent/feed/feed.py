@@ -15,7 +15,7 @@ from agent.sources.source import Cursor, Source
 from agent.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
 
 # Large joins cost less for each event, and these bound the memory and the delay that they take.
-BATCH_ROWS = 400_000
+BATCH_ROWS = 300_000
 _READ_SECONDS = 0.3
 _RAGGED_TASKS = ("multiclass", "ranking")
 
@@ -46,7 +46,7 @@ class Feed:
             cursors = {partition: lane.cursor for partition, lane in lanes.items() if lane.cursor}
             source = open_source(name, cursors, state.start if state.start > NEVER else None)
             self.streams[name] = Stream(name, source, decoder, lanes, state.start, live)
-        self.batch_rows = BATCH_ROWS // (8 if config.task in _RAGGED_TASKS else 1)
+        self.batch_rows = BATCH_ROWS // (6 if config.task in _RAGGED_TASKS else 1)
         # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.
         provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
         self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE

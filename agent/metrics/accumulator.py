@@ -90,7 +90,7 @@ class Accumulator:
 
     def table(self, name: str) -> Bins:
         keys, values, shift = self._kept(name)
-        return Bins(keys, values.astype(np.float64, copy=False), shift)
+        return Bins(keys.astype(np.int64, copy=False), values.astype(np.float64, copy=False), shift)
 
     def _kept(self, name: str) -> Bins:
         self._unread = False
@@ -128,7 +128,7 @@ class Accumulator:
         return self._rough
 
     def tables(self) -> dict[str, Bins]:
-        """As they are kept, which may be in single precision."""
+        """As they are kept, which may be in 32 bits."""
         return {name: self._kept(name) for name in self.layouts}
 
 

@@ -15,7 +15,7 @@ _CELLS_PER_BIN = 8
 
 
 class Bins(NamedTuple):
-    keys: Array  # int64, already shifted
+    keys: Array  # already shifted; int64 unless `narrowed`
     values: Array  # floats, one row for each thing summed and one column for each key
     shift: int = 0
 
@@ -58,7 +58,7 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
             shift = max(shift, part.shift)
     if not loose and len(merged) < 2:
         return _coarsened(merged[0], layout) if merged else Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
-    keys, ends = np.concatenate([part.keys for part in merged] + [part.keys for part in loose]), [0]
+    keys, ends = np.concatenate([part.keys for part in merged] + [part.keys for part in loose], dtype=np.int64), [0]
     for each in merged:
         ends.append(ends[-1] + len(each.keys))
         if each.shift < shift:
@@ -113,15 +113,18 @@ def _by_marking(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, 
 def _coarsened(bins: Bins, layout: Layout) -> Bins:
     if len(bins.keys) <= layout.limit:
         return bins
-    keys, starts, shift = _fitted(bins.keys, bins.shift, layout)
+    keys, starts, shift = _fitted(bins.keys.astype(np.int64, copy=False), bins.shift, layout)
     first = starts.nonzero()[0]
     return Bins(keys.take(first), np.add.reduceat(bins.values, first, axis=1, dtype=np.float64), shift)
 
 
 def narrowed(bins: Bins) -> Bins:
-    """In single precision if that loses nothing, as with counts it nearly never does."""
-    small = bins.values.astype(np.float32, copy=False)
-    return bins._replace(values=small) if (small == bins.values).all() else bins
+    """In 32 bits where that loses nothing, as with counts and with coarsened keys it nearly never does."""
+    keys, values, shift = bins
+    small = values.astype(np.float32, copy=False)
+    if len(keys) and keys[0] >= 0 and keys[-1] < 1 << 31:
+        keys = keys.astype(np.int32, copy=False)
+    return Bins(keys, small if (small == values).all() else values, shift)
 
 
 def _fitted(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int]:

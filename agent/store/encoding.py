@@ -53,7 +53,7 @@ def unpack_pane(data: bytes) -> dict[str, Bins]:
     for name, (steps, values, rows, shift) in unpack(data, dict[str, tuple[bytes, bytes, int, int]]).items():
         keys = np.frombuffer(steps, "<i8").cumsum()
         kind = "<f4" if 2 * len(values) == rows * len(steps) else "<f8"
-        tables[name] = Bins(keys, np.frombuffer(values, kind).reshape(rows, len(keys)), shift)
+        tables[name] = narrowed(Bins(keys, np.frombuffer(values, kind).reshape(rows, len(keys)), shift))
     return tables
 
 
