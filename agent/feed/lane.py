@@ -67,6 +67,16 @@ class Lane:
         self.unreadable = False
 
     def add(self, chunk: Chunk, decoded: Decoded, gaps: Sequence[int | None] = ()) -> None:
+        self._queue(
+            _Waiting(chunk.place, chunk.cursor, decoded, self._progress(decoded), gaps, _weight(chunk, decoded))
+        )
+
+    def _queue(self, waiting: _Waiting) -> None:
+        self._waiting.append(waiting)
+        self.rows += len(waiting.progress)
+        self.weight += waiting.weight
+
+    def _progress(self, decoded: Decoded) -> Array:
         """An event's progress is the highest median of five times so far, which no stray time can move."""
         progress = np.empty(0, np.int64)
         if decoded.events.size:
@@ -77,9 +87,7 @@ class Lane:
             if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
                 progress = progress[records.searchsorted(records, "right") - 1]
             self._recent, self.ahead = times[-4:], int(progress[-1])
-        self._waiting.append(_Waiting(chunk.place, chunk.cursor, decoded, progress, gaps, _weight(chunk, decoded)))
-        self.rows += len(progress)
-        self.weight += self._waiting[-1].weight
+        return progress
 
     @property
     def idle(self) -> bool:
@@ -148,7 +156,5 @@ class Lane:
                 np.full(4, NEVER),
                 NEVER,
             )
-            self.add(
-                Chunk("", "json", None, waiting[-1].place, waiting[-1].cursor, list),
-                Decoded(events.size, events, np.arange(events.size), []),
-            )
+            decoded, last = Decoded(events.size, events, np.arange(events.size), []), waiting[-1]
+            self._queue(_Waiting(last.place, last.cursor, decoded, self._progress(decoded), weight=events.size))

@@ -25,6 +25,8 @@ def column(at: Callable[[Route], list[Any] | None], path: str) -> list[Any] | No
     whole, nested, *_ = (*map(at, routes(path)), None)
     if whole is None or nested is None:
         return whole or nested
+    if whole.count(None) == len(whole):
+        return nested
     return [inner if value is None else value for value, inner in zip(whole, nested, strict=True)]
 
 
