@@ -20,8 +20,8 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 generate: .venv/runtime.installed
-	$(BIN)/python -m agent.outputs.grafana deploy/grafana/dashboards
-	$(BIN)/python -m agent.outputs.metrics_page > docs/metrics.md
+	$(BIN)/python -m scorewatch.outputs.grafana deploy/grafana/dashboards
+	$(BIN)/python -m scorewatch.outputs.metrics_page > docs/metrics.md
 
 bench: .venv/dev.installed
 	$(BIN)/python -m benchmarks.run

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from agent.columns import Table
-from agent.metrics.catalogue import METRICS, Catalogue
-from agent.metrics.settings import Settings
 from benchmarks import populations
 from benchmarks.populations import SCORE_SHAPES, classifier, multiclass, ranking, read, regression
+from scorewatch.columns import Table
+from scorewatch.stats.catalogue import METRICS, Catalogue
+from scorewatch.stats.settings import Settings
 
 EXACT = {"roc_auc": roc_auc_score, "pr_auc": average_precision_score}
 CLASS_SHAPES = {

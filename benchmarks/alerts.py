@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.columns import Coded
-from agent.config.rules import DEFAULT_RULES
-from agent.time import DAY, MINUTE
-from agent.windows.history import Period
-from agent.windows.panes import WHOLE
+from scorewatch.columns import Coded
+from scorewatch.config.rules import DEFAULT_RULES
+from scorewatch.time import DAY, MINUTE
+from scorewatch.windows.history import Period
+from scorewatch.windows.panes import WHOLE
 from tests.stories import MODELS, START, Story, fraud
 
 LEARNING = 29  # days

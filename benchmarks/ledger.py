@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from agent.config import parse
-from agent.runner.runner import Runner
-from agent.runner.sources import Sources
-from agent.sources.packed import Packed
-from agent.sources.source import Chunk, Poll
-from agent.time import DAY, parse_instant
+from scorewatch.config import parse
+from scorewatch.runtime.runner import Runner
+from scorewatch.runtime.sources import Sources
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Chunk, Poll
+from scorewatch.time import DAY, parse_instant
 
 _START, _SPAN, _CHUNK = parse_instant("2026-03-02"), 30 * DAY, 28_000
 _HEAD = b'{"id":"00000000-0000-4000-8000-000000000000","ts":"2026-03-02T00:00:00.000Z",'

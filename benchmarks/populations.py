@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from agent.columns import Ragged, Table
-from agent.metrics.accumulator import Accumulator
-from agent.metrics.binary import sigmoid
-from agent.metrics.catalogue import Catalogue
+from scorewatch.columns import Ragged, Table
+from scorewatch.stats.accumulator import Accumulator
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.tasks.binary.reading import sigmoid
 
 
 def read(catalogue: Catalogue, rows: Table, segment: bool = False, panes: int = 1):

@@ -9,13 +9,13 @@ import numpy as np
 from confluent_kafka import Producer
 from prometheus_client import generate_latest
 
-from agent.columns import Coded
-from agent.outputs.prometheus import registry
-from agent.snapshot import Results, Snapshot
-from agent.time import DAY, HOUR, SECOND, wall_clock
 from benchmarks import measure
 from benchmarks.jobs import write_job
 from benchmarks.throughput import monitor
+from scorewatch.columns import Coded
+from scorewatch.outputs.prometheus import registry
+from scorewatch.snapshot import Results, Snapshot
+from scorewatch.time import DAY, HOUR, SECOND, wall_clock
 from tests.driving import COMMAND, Agent
 from tests.servers import Kafka
 from tests.stories import Story, fraud

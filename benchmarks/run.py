@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agent.cli import tune
+from scorewatch.cli import tune
 
 
 def main():

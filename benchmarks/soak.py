@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from agent.runner.publisher import Publisher
-from agent.snapshot import Health
-from agent.time import DAY, SECOND
+from scorewatch.runtime.publisher import Publisher
+from scorewatch.snapshot import Health
+from scorewatch.time import DAY, SECOND
 from tests.simulation.process import NOW, START, Process, new_topics, topic_config
 
 

@@ -6,19 +6,19 @@ from contextlib import ExitStack
 from pkgutil import resolve_name
 from unittest.mock import patch
 
-from agent.config import parse
-from agent.replay import replay
 from benchmarks.jobs import write_job
 from benchmarks.throughput import monitor
+from scorewatch.config import parse
+from scorewatch.runtime.replay import replay
 
 STAGES = {
-    "agent.sources.files.Files.poll": "Reading",
-    "agent.events.mapping.Mapping.fields": "Parsing into raw columns",
-    "agent.events.decoder.Decoder.decode": "Validating, hashing ids, parsing times",
-    "agent.join.ledger.Ledger.join": "Joining",
-    "agent.monitor.Monitor.record": "Exact sums, and sorting rows into panes",
-    "agent.metrics.accumulator.combine": "Merging panes and histograms",
-    "agent.alerts.watcher.Watcher.advance": "Judging rules",
+    "scorewatch.sources.files.Files.poll": "Reading",
+    "scorewatch.events.mapping.Mapping.fields": "Parsing into raw columns",
+    "scorewatch.events.decoder.Decoder.decode": "Validating, hashing ids, parsing times",
+    "scorewatch.ledger.ledger.Ledger.join": "Joining",
+    "scorewatch.monitor.Monitor.record": "Exact sums, and sorting rows into panes",
+    "scorewatch.stats.accumulator.combine": "Merging panes and histograms",
+    "scorewatch.alerts.engine.Watcher.advance": "Judging rules",
 }
 
 

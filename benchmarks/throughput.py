@@ -6,13 +6,13 @@ import sys
 from itertools import product
 from pathlib import Path
 
-from agent.config import load
-from agent.runner.runner import stored_summary
-from agent.store.store import monitor_folder
 from benchmarks import measure
 from benchmarks.jobs import JOBS, write_job
 from benchmarks.peers.environments import python_for
 from benchmarks.peers.topics import publish
+from scorewatch.config import load
+from scorewatch.runtime.runner import stored_summary
+from scorewatch.state.store import monitor_folder
 from tests.driving import values
 from tests.servers import Kafka
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent.config import parse
-from agent.outputs.summary import summary
-from agent.replay import replay
+from scorewatch.config import parse
+from scorewatch.outputs.summary import summary
+from scorewatch.runtime.replay import replay
 from tests.servers import free_port, wait_until
 
 ROOT = Path(__file__).parent.parent
-COMMAND = [sys.executable, "-m", "agent"]
+COMMAND = [sys.executable, "-m", "scorewatch"]
 
 
 def write_lines(path, events):

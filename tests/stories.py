@@ -5,12 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from agent.alerts.watcher import Watcher, WatcherState
-from agent.columns import Coded, Ragged, Table
-from agent.metrics.binary import sigmoid
-from agent.time import DAY, HOUR, parse_instant
-from agent.windows.history import History, HistoryState
-from agent.windows.settling import move_clocks
+from scorewatch.alerts.engine import Watcher, WatcherState
+from scorewatch.columns import Coded, Ragged, Table
+from scorewatch.tasks.binary.reading import sigmoid
+from scorewatch.time import DAY, HOUR, parse_instant
+from scorewatch.windows.history import History, HistoryState
+from scorewatch.windows.settling import move_clocks
 from tests.driving import monitor_config
 
 START = parse_instant("2020-01-06")  # a Monday

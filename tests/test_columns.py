@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from agent.columns import Ragged, distinct_rows, in_order
-from agent.sources.packed import line_ends
+from scorewatch.columns import Ragged, distinct_rows, in_order
+from scorewatch.sources.packed import line_ends
 
 RNG = np.random.default_rng(0)
 KEYS = {

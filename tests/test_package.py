@@ -24,10 +24,10 @@ def wheel(tmp_path_factory):
 
 
 def test_wheel_holds_every_file_of_the_package(wheel):
-    files = (path for path in (ROOT / "agent").rglob("*") if path.is_file() and path.suffix != ".pyc")
+    files = (path for path in (ROOT / "agent/scorewatch").rglob("*") if path.is_file() and path.suffix != ".pyc")
 
     with zipfile.ZipFile(wheel) as archive:
-        assert {path.relative_to(ROOT).as_posix() for path in files} <= set(archive.namelist())
+        assert {path.relative_to(ROOT / "agent").as_posix() for path in files} <= set(archive.namelist())
 
 
 def test_installed_wheel_runs_outside_the_checkout(wheel, tmp_path):
@@ -43,7 +43,7 @@ def test_installed_wheel_runs_outside_the_checkout(wheel, tmp_path):
     replay = "replay --task binary --predictions p.jsonl --outcomes o.jsonl --json --report review.html"
     summary = json.loads(run(site / "bin/scorewatch", *replay.split()))
 
-    assert run(sys.executable, "-c", "import agent; print(agent.__file__)").startswith(str(site))
+    assert run(sys.executable, "-c", "import scorewatch; print(scorewatch.__file__)").startswith(str(site))
     assert summary["monitors"]["default"]["results"][0]["metrics"]["roc_auc"]["value"] == 0.75
     assert "data-verdict" in (tmp_path / "review.html").read_text()
 
@@ -52,10 +52,12 @@ def test_package_imports_only_what_it_declares():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [line for extra, lines in project["optional-dependencies"].items() if extra != "dev" for line in lines]
     declared = {canonicalize_name(Requirement(line).name) for line in project["dependencies"] + extras}
-    nodes = [node for path in (ROOT / "agent").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    nodes = [
+        node for path in (ROOT / "agent/scorewatch").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))
+    ]
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]
-    outside = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - {"agent"}
+    outside = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - {"scorewatch"}
     providers = packages_distributions()
 
     assert {name for name in outside if declared.isdisjoint(map(canonicalize_name, providers[name]))} == set()

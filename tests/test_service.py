@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from agent.config import load
-from agent.runner.runner import Runner
-from agent.service import Service
+from scorewatch.config import load
+from scorewatch.runtime.runner import Runner
+from scorewatch.runtime.service import Service
 from tests.driving import Agent, scorewatch, values
 from tests.faults.live import RULE, events, monitor, saved
 from tests.servers import wait_until
@@ -124,7 +124,7 @@ def test_a_failing_monitor_leaves_the_others_running_and_comes_back(agent, monke
         save(runner)
 
     monkeypatch.setattr(Runner, "checkpoint", checkpoint)
-    monkeypatch.setattr("agent.service._RETRY_SECONDS", 0.2)
+    monkeypatch.setattr("scorewatch.runtime.service._RETRY_SECONDS", 0.2)
     agent.configure(config(model={}, other={}))
     with in_this_process(agent):
         saved(agent, "other", joined=300)
@@ -138,7 +138,7 @@ def test_a_failing_monitor_leaves_the_others_running_and_comes_back(agent, monke
 def test_a_stuck_main_loop_fails_the_health_check(agent, monkeypatch):
     step, free = Runner.step, threading.Event()
     monkeypatch.setattr(Runner, "step", lambda runner: free.wait(60) and step(runner))
-    monkeypatch.setattr("agent.service._STUCK_SECONDS", 0.5)
+    monkeypatch.setattr("scorewatch.runtime.service._STUCK_SECONDS", 0.5)
     with in_this_process(agent):
         wait_until(lambda: agent.get("/-/healthy").status_code == 503)
         assert (agent.get("/-/ready").status_code, agent.get("/metrics").status_code) == (503, 200)
@@ -147,7 +147,7 @@ def test_a_stuck_main_loop_fails_the_health_check(agent, monkeypatch):
 
 
 def test_slow_http_clients_hold_up_nothing_and_are_dropped(agent, monkeypatch):
-    monkeypatch.setattr("agent.outputs.web._CLIENT_SECONDS", 1)
+    monkeypatch.setattr("scorewatch.outputs.web._CLIENT_SECONDS", 1)
     host, port = agent.address.split(":")
     with in_this_process(agent), ExitStack() as opened:
         clients = [opened.enter_context(socket.create_connection((host, port), timeout=30)) for _ in range(100)]

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from agent.columns import Table
-from agent.time import DAY, HOUR
+from scorewatch.columns import Table
+from scorewatch.time import DAY, HOUR
 from tests.stories import Story, deliveries, fraud, intents
 
 

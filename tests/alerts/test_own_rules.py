@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from agent.alerts.watcher import Watcher
-from agent.columns import Table
-from agent.time import DAY, HOUR
+from scorewatch.alerts.engine import Watcher
+from scorewatch.columns import Table
+from scorewatch.time import DAY, HOUR
 from tests.stories import START, Story, deliveries
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from agent.alerts.pipeline import Live
-from agent.time import DAY, HOUR, MINUTE, SECOND
+from scorewatch.alerts.pipeline import Live
+from scorewatch.time import DAY, HOUR, MINUTE, SECOND
 from tests.driving import replay_events, summary_of
 from tests.stories import START, Story, deliveries, fraud
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from agent.alerts.fall import threshold
-from agent.columns import Coded, Table
-from agent.time import DAY, HOUR, MINUTE
-from agent.windows.reference import with_values
+from scorewatch.columns import Coded, Table
+from scorewatch.reference.reference import with_values
+from scorewatch.stats.change import threshold
+from scorewatch.time import DAY, HOUR, MINUTE
 from tests.stories import MODELS, START, Story, deliveries, fraud
 
 QUICK = {"windows": ["2d", "7d"], "reference_days": 14}  # daily steps

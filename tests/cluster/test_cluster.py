@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from agent.time import DAY, HOUR, floor, wall_clock
+from scorewatch.time import DAY, HOUR, floor, wall_clock
 from tests.cluster.seaweed import ENVIRONMENT, Seaweed
 from tests.driving import Agent, replay_events, scorewatch, summary_of
 from tests.servers import wait_until

@@ -3,10 +3,10 @@ import re
 import pytest
 import typer
 
-from agent.cli.check import check
-from agent.config import load
-from agent.config.values import Section
-from agent.errors import UserError
+from scorewatch.cli.check import check
+from scorewatch.config import load
+from scorewatch.config.values import Section
+from scorewatch.errors import UserError
 from tests.driving import ROOT, scorewatch
 
 VALID = """monitors:

@@ -17,14 +17,14 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_tools import protoc
 
-from agent.config import StreamConfig, parse
-from agent.config.root import Endpoint
-from agent.events.formats.framed import Framed
-from agent.feed.feed import FeedState
-from agent.monitor import Monitor
-from agent.runner.sources import Sources
-from agent.sources.registry import Registry
-from agent.time import wall_clock
+from scorewatch.config import StreamConfig, parse
+from scorewatch.config.root import Endpoint
+from scorewatch.events.formats.framed import Framed
+from scorewatch.feed.feed import FeedState
+from scorewatch.monitor import Monitor
+from scorewatch.runtime.sources import Sources
+from scorewatch.sources.registry import Registry
+from scorewatch.time import wall_clock
 from tests.config.registry import MockRegistry
 from tests.driving import ROOT, summary_of, values, write_lines
 from tests.events.decoding import messages
@@ -237,7 +237,7 @@ def framed(request, tmp_path):
 
 
 def test_confluent_framing_pauses_in_an_outage_and_rejects_only_bad_messages(tmp_path, kafka, framed, monkeypatch):
-    monkeypatch.setattr("agent.sources.registry._RETRY_SECONDS", 0)
+    monkeypatch.setattr("scorewatch.sources.registry._RETRY_SECONDS", 0)
     kind, registry, scores, verdicts = framed
     recipe = Recipe(f"confluent-{kind}", tmp_path, kafka, registry)
     bad = [b'{"id": 1}', b"\0\0\0\1\0unknown schema", b"\0\xff\xff\xff\xffno schema id", scores[0][:-3]]

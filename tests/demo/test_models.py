@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, r2_score, roc_auc_score
 
-from agent.demo.models import DAYS, eta, fraud
+from scorewatch.demo.models import DAYS, eta, fraud
 
 
 @pytest.mark.parametrize(("day", "pr_auc"), [(0, 0.58), (DAYS - 46, 0.58), (DAYS - 4, 0.44), (DAYS, 0.44)])

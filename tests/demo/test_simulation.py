@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from agent.demo.models import MODELS
-from agent.demo.simulation import Simulation
-from agent.time import DAY, HOUR, parse_instant
+from scorewatch.demo.models import MODELS
+from scorewatch.demo.simulation import Simulation
+from scorewatch.time import DAY, HOUR, parse_instant
 
 NOW = parse_instant("2026-03-02T10:00:00Z")
 

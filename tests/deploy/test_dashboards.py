@@ -7,8 +7,8 @@ from string import Template
 
 import pytest
 
-from agent.metrics.catalogue import METRICS
-from agent.outputs.grafana import files
+from scorewatch.outputs.grafana import files
+from scorewatch.stats.catalogue import METRICS
 from tests.demo.running import running_demo
 from tests.driving import ROOT
 from tests.servers import Alertmanager, Prometheus, wait_until

@@ -10,9 +10,9 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from agent.config import load
-from agent.demo.simulation import monitors
-from agent.outputs.prometheus import OWN
+from scorewatch.config import load
+from scorewatch.demo.simulation import monitors
+from scorewatch.outputs.prometheus import OWN
 from tests.driving import ROOT
 
 DEPLOY = ROOT / "deploy"

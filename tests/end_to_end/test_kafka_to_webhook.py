@@ -8,8 +8,8 @@ import pytest
 from kafka import KafkaConsumer, TopicPartition
 from sklearn.metrics import average_precision_score
 
-from agent.demo.simulation import monitors
-from agent.time import DAY, SECOND, floor
+from scorewatch.demo.simulation import monitors
+from scorewatch.time import DAY, SECOND, floor
 from tests.driving import Agent, scorewatch
 from tests.servers import Prometheus, wait_until
 

@@ -3,13 +3,13 @@
 import json
 from pathlib import Path
 
-from agent.columns import Coded, Ragged
-from agent.config import parse
-from agent.events.decoder import Decoder
-from agent.events.faults import BLANK
-from agent.sources.packed import Packed
-from agent.sources.source import Chunk, Envelope
-from agent.time import parse_instant
+from scorewatch.columns import Coded, Ragged
+from scorewatch.config import parse
+from scorewatch.events.decoder import Decoder
+from scorewatch.events.faults import BLANK
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Chunk, Envelope
+from scorewatch.time import parse_instant
 
 TS = "2026-03-02T10:00:00Z"
 AT, NOW = parse_instant(TS), parse_instant("2026-06-01")

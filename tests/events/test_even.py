@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from agent.events.even import Gathered
-from agent.events.formats import json as reader
-from agent.events.formats.records import column_of
-from agent.events.values import chain, listed, pack
+from scorewatch.events.even import Gathered
+from scorewatch.events.formats import json as reader
+from scorewatch.events.formats.records import column_of
+from scorewatch.events.values import chain, listed, pack
 from tests.events.decoding import lines, messages
 
 # Values of one width in MessagePack, so that only reading their bytes tells them apart.

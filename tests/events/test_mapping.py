@@ -1,7 +1,7 @@
 import pytest
 
-from agent.events.decoder import WITHDRAWN
-from agent.time import HOUR
+from scorewatch.events.decoder import WITHDRAWN
+from scorewatch.time import HOUR
 from tests.driving import replay_events, summary_of, values
 from tests.events.decoding import AT, TS, decode, lines, messages, monitor, only
 

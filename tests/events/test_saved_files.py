@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from agent.errors import UserError
-from agent.replay import replay
+from scorewatch.errors import UserError
+from scorewatch.runtime.replay import replay
 from tests.driving import monitor_config, summary_of, values
 
 CLEAN = """id,ts,score,label,region

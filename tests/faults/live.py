@@ -2,7 +2,7 @@
 
 import uuid
 
-from agent.time import HOUR, instant_text
+from scorewatch.time import HOUR, instant_text
 from tests.servers import wait_until
 from tests.simulation.process import START
 

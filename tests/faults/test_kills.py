@@ -9,8 +9,8 @@ from contextlib import closing
 
 from confluent_kafka import Producer
 
-from agent.config import load
-from agent.store.store import Store
+from scorewatch.config import load
+from scorewatch.state.store import Store
 from tests.driving import Agent
 from tests.faults.live import Topics, saved
 from tests.simulation import oracle

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.time import DAY, HOUR, MINUTE, NEVER, SECOND, instant_text
+from scorewatch.time import DAY, HOUR, MINUTE, NEVER, SECOND, instant_text
 from tests.faults.live import events
 from tests.simulation.process import NOW, START, Process, new_topics, topic_config
 

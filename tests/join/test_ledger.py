@@ -2,10 +2,10 @@ import tracemalloc
 
 import pytest
 
-from agent.join.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
-from agent.monitor import MAX_REJECTS_KEPT
-from agent.time import DAY, HOUR, MINUTE, SECOND, instant_text
-from agent.windows.history import MAX_VERSIONS
+from scorewatch.ledger.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
+from scorewatch.monitor import MAX_REJECTS_KEPT
+from scorewatch.time import DAY, HOUR, MINUTE, SECOND, instant_text
+from scorewatch.windows.history import MAX_VERSIONS
 from tests.driving import values
 from tests.faults.live import events
 from tests.simulation.process import NOW, START, Process, new_topics, topic_config
@@ -74,7 +74,7 @@ def test_a_dead_label_feed_bounds_the_ledger_and_leaves_days_incomplete(run):
 
 
 def test_a_flood_of_unmatched_outcomes_is_capped_and_real_labels_still_join(run, monkeypatch):
-    monkeypatch.setattr("agent.monitor.MAX_WAITING_OUTCOMES", 1000)
+    monkeypatch.setattr("scorewatch.monitor.MAX_WAITING_OUTCOMES", 1000)
     predictions, outcomes = events(0, 100)
     run(predictions, [outcome(f"junk {n}") for n in range(5000)])
     monitor = run(outcomes=outcomes).monitor
@@ -92,7 +92,7 @@ def test_one_id_holds_a_bounded_number_of_events(run):
 
 
 def test_many_crowded_ids_are_joined_a_few_at_a_time(run, monkeypatch):
-    monkeypatch.setattr("agent.join.ledger._MAX_PAIRS", 100_000)
+    monkeypatch.setattr("scorewatch.ledger.ledger._MAX_PAIRS", 100_000)
     served = [prediction(key, lead=n) for key in range(40) for n in range(200)]
     labels = [outcome(key, n * SECOND, n) for key in range(40) for n in range(400)]
     run(outcomes=labels, distinct_by="lead")

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent.columns import Ragged, Table
-from agent.metrics.accumulator import Accumulator
-from agent.metrics.catalogue import Catalogue
-from agent.metrics.settings import Settings
-from agent.time import SECOND
+from scorewatch.columns import Ragged, Table
+from scorewatch.stats.accumulator import Accumulator
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.stats.settings import Settings
+from scorewatch.time import SECOND
 
 CLASSES = ["a", "b", "c", "d", "e"]
 START = 1_767_261_600  # 2026-01-01 10:00 UTC

@@ -15,7 +15,7 @@ from scipy.special import expit
 from sklearn import config_context
 from sklearn import metrics as sk
 
-from agent.metrics.catalogue import Catalogue
+from scorewatch.stats.catalogue import Catalogue
 from tests.metrics.cases import CLASSES, top_class
 
 # What the catalogue promises of the values that it reads from rounded numbers.

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from agent.metrics.settings import Settings
 from benchmarks.accuracy import CLASS_SHAPES, SCENARIOS, binning_errors, coverage, with_weighted_negatives
 from benchmarks.populations import SCORE_SHAPES
+from scorewatch.stats.settings import Settings
 
 BOUNDS = [0.0002, 0.001] * 2
 

@@ -2,8 +2,8 @@ from collections import Counter
 
 import numpy as np
 
-from agent.metrics.accumulator import SUMS, Accumulator
-from agent.metrics.bins import Entries, Layout, combine
+from scorewatch.stats.accumulator import SUMS, Accumulator
+from scorewatch.stats.bins import Entries, Layout, combine
 
 
 def test_bins_are_the_finest_that_fit_however_they_are_merged():
@@ -25,7 +25,7 @@ def test_bins_are_the_finest_that_fit_however_they_are_merged():
 
 
 def test_merges_that_follow_their_sources_equal_fresh_ones(monkeypatch):
-    monkeypatch.setattr("agent.metrics.accumulator._MAX_LOOSE_PARTS", 2)
+    monkeypatch.setattr("scorewatch.stats.accumulator._MAX_LOOSE_PARTS", 2)
     layouts = {SUMS: Layout(), "scores": Layout(1, 256)}
     for seed in range(30):
         rng = np.random.default_rng(seed)

@@ -5,11 +5,11 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 from sklearn.isotonic import IsotonicRegression
 
-from agent.metrics.calibration import isotonic
-from agent.metrics.catalogue import Catalogue
-from agent.metrics.drift import OutputProfile, estimated
-from agent.metrics.settings import Settings
 from benchmarks.populations import classifier, read
+from scorewatch.stats.calibration import isotonic
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.stats.drift import OutputProfile, estimated
+from scorewatch.stats.settings import Settings
 from tests.metrics.cases import CASES, Pane
 
 BINARY = Catalogue(Settings("binary"))

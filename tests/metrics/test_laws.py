@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agent.metrics.accumulator import Accumulator
-from agent.metrics.catalogue import Catalogue
-from agent.metrics.settings import Settings
-from agent.store.encoding import pack_pane, unpack_pane
 from benchmarks.accuracy import CLASS_SHAPES
 from benchmarks.populations import SCORE_SHAPES, read
+from scorewatch.state.encoding import pack_pane, unpack_pane
+from scorewatch.stats.accumulator import Accumulator
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.stats.settings import Settings
 from tests.metrics.cases import CASES, Pane
 
 every_case = pytest.mark.parametrize("case", CASES.values(), ids=CASES)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from agent.columns import Ragged, Table
-from agent.metrics.catalogue import Catalogue
-from agent.metrics.settings import Settings
 from benchmarks.populations import multiclass, read
+from scorewatch.columns import Ragged, Table
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.stats.settings import Settings
 
 CATALOGUE = Catalogue(Settings("multiclass"))
 

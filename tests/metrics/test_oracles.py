@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from sklearn import metrics as sk
 
-from agent.metrics.catalogue import COMMON, METRICS, Catalogue
+from scorewatch.stats.catalogue import COMMON, METRICS, Catalogue
 from tests.driving import replay_events, summary_of, values
 from tests.metrics.cases import CASES, START, Pane, config_keys, events
 from tests.metrics.oracles import decided, expected

@@ -3,8 +3,8 @@ import json
 import pytest
 import typer
 
-from agent.cli.check import check
-from agent.time import SECOND, wall_clock
+from scorewatch.cli.check import check
+from scorewatch.time import SECOND, wall_clock
 from tests.driving import Agent, scorewatch, write_lines
 from tests.servers import wait_until
 
@@ -44,7 +44,7 @@ def test_fresh_events_get_the_time_until_a_window_settles(tmp_path, capsys):
 
 
 def test_late_labels_of_a_busy_model_are_sampled_too(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("agent.onboarding.diagnosis._RECORDS", 100)
+    monkeypatch.setattr("scorewatch.onboarding.diagnosis._RECORDS", 100)
     busy = [{"id": n, "ts": START + n, "score": 0.2 + 0.6 * (n % 2)} for n in range(5000)]
     code, text = checked(tmp_path, capsys, predictions=busy, outcomes=OUTCOMES[:10])
     assert code == 0 and "10 of 10 outcomes match" in text and "Read 5,000" not in text

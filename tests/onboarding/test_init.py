@@ -5,11 +5,11 @@ import pytest
 import typer
 import yaml
 
-from agent.cli.check import check
-from agent.cli.init import init
-from agent.config import load
-from agent.errors import UserError
-from agent.replay import replay
+from scorewatch.cli.check import check
+from scorewatch.cli.init import init
+from scorewatch.config import load
+from scorewatch.errors import UserError
+from scorewatch.runtime.replay import replay
 from tests.driving import summary_of, write_lines
 
 ROWS = 200

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from agent.time import DAY, HOUR, floor, wall_clock
+from scorewatch.time import DAY, HOUR, floor, wall_clock
 from tests.driving import Agent, write_lines
 from tests.servers import wait_until
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent.time import DAY, date_text, wall_clock
+from scorewatch.time import DAY, date_text, wall_clock
 from tests.driving import scorewatch, write_lines
 from tests.outputs.conftest import fraud_agent, fraud_events
 from tests.servers import wait_until

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from agent.config.rules import DEFAULT_RULES
-from agent.outputs.pages import runbook
+from scorewatch.config.rules import DEFAULT_RULES
+from scorewatch.outputs.pages import runbook
 from tests.driving import ROOT, scorewatch
 from tests.outputs.conftest import HOSTILE
 

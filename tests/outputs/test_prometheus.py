@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from agent.time import DAY, HOUR, instant_text, wall_clock
+from scorewatch.time import DAY, HOUR, instant_text, wall_clock
 from tests.driving import Agent, scorewatch, write_lines
 from tests.servers import wait_until
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from agent.columns import Coded, Ragged, Table
-from agent.review.review import review
-from agent.time import DAY
-from agent.windows.history import Period
+from scorewatch.columns import Coded, Ragged, Table
+from scorewatch.review.review import review
+from scorewatch.time import DAY
+from scorewatch.windows.history import Period
 from tests.stories import MODELS, START, Story, deliveries, fraud, searches
 
 QUICK = {"windows": ["2d", "7d"], "reference_days": 14, "default_rules": {"OutputBroken": False}}

@@ -5,16 +5,16 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 STEPS = {
-    "a run is being built or merged": "agent.join.run.compacted",
-    "a merged run is about to be written": "agent.join.run.Run.write",
+    "a run is being built or merged": "scorewatch.ledger.run.compacted",
+    "a merged run is about to be written": "scorewatch.ledger.run.Run.write",
     "a ledger file is written but not synced": "os.fsync",
-    "a ledger file is synced but not named": "agent.join.run.checksum",
-    "the ledger files are complete": "agent.store.store._sync",
-    "some panes are written": "agent.store.store.pack_pane",
-    "all panes are written": "agent.store.store.pack",
-    "the transaction has committed": "agent.join.ledger.Ledger.tidy",
+    "a ledger file is synced but not named": "scorewatch.ledger.run.checksum",
+    "the ledger files are complete": "scorewatch.state.store._sync",
+    "some panes are written": "scorewatch.state.store.pack_pane",
+    "all panes are written": "scorewatch.state.store.pack",
+    "the transaction has committed": "scorewatch.ledger.ledger.Ledger.tidy",
     "some old files are deleted": "pathlib.Path.unlink",
-    "all old files are deleted": "agent.windows.panes.Panes.evict",
+    "all old files are deleted": "scorewatch.windows.panes.Panes.evict",
 }
 
 

@@ -3,9 +3,9 @@
 import json
 import random
 
-from agent.errors import Unavailable
-from agent.sources.packed import Packed
-from agent.sources.source import Chunk, Loss, Poll
+from scorewatch.errors import Unavailable
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Chunk, Loss, Poll
 
 
 class Topic:

@@ -1,11 +1,11 @@
 """What one life of the agent holds of a monitor, on topics in memory and with time as an argument."""
 
-from agent.config import parse
-from agent.feed.feed import Feed
-from agent.runner.intake import has_news
-from agent.runner.runner import stored_summary
-from agent.store.store import Store
-from agent.time import DAY, parse_instant
+from scorewatch.config import parse
+from scorewatch.feed.feed import Feed
+from scorewatch.runtime.intake import has_news
+from scorewatch.runtime.runner import stored_summary
+from scorewatch.state.store import Store
+from scorewatch.time import DAY, parse_instant
 from tests.simulation.partitions import Topic, TopicSource
 
 START = parse_instant("2024-03-04")

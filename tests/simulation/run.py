@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-from agent.time import DAY, MINUTE, SECOND
-from agent.windows.history import Period
-from agent.windows.panes import WHOLE, Scope
+from scorewatch.time import DAY, MINUTE, SECOND
+from scorewatch.windows.history import Period
+from scorewatch.windows.panes import WHOLE, Scope
 from tests.simulation import oracle
 from tests.simulation.crashes import STEPS, Crash, crash_when
 from tests.simulation.process import NOW, START, Process, new_topics, topic_config
@@ -34,9 +34,11 @@ class Simulation:
     def run(self):
         rng = self.rng
         with (
-            patch.multiple("agent.join.runs", _SPILL_CELLS=rng.choice([0, 200]), _MAX_RUN_CELLS=rng.choice([400, 1e9])),
-            patch("agent.join.ledger._MAX_PAIRS", rng.choice([20, math.inf, math.inf])),
-            patch("agent.feed.feed._READ_SECONDS", rng.choice([-1, math.inf])),  # so that no run depends on speed
+            patch.multiple(
+                "scorewatch.ledger.index", _SPILL_CELLS=rng.choice([0, 200]), _MAX_RUN_CELLS=rng.choice([400, 1e9])
+            ),
+            patch("scorewatch.ledger.ledger._MAX_PAIRS", rng.choice([20, math.inf, math.inf])),
+            patch("scorewatch.feed.feed._READ_SECONDS", rng.choice([-1, math.inf])),  # so that no run depends on speed
         ):
             while not self._live():
                 self.faults["restart"] += 1

@@ -28,7 +28,7 @@ def test_a_crash_at_this_step_loses_and_repeats_nothing(tmp_path, step):
         while process.step() or not process.drained:
             process.save()
 
-    with patch("agent.join.runs._SPILL_CELLS", 0):
+    with patch("scorewatch.ledger.index._SPILL_CELLS", 0):
         with Process(tmp_path, config, topics) as process, pytest.raises(Crash), crash_when(step, after_calls=5):
             work(process)
         with Process(tmp_path, config, topics) as process:

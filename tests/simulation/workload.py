@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from agent.time import DAY, HOUR, SECOND, instant_text
+from scorewatch.time import DAY, HOUR, SECOND, instant_text
 from tests.simulation.process import START
 
 TASKS = ("binary", "regression", "multiclass", "ranking")

@@ -12,8 +12,8 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
-from agent.sources.kafka import fetched
-from agent.sources.kafka.fetched import Fetched
+from scorewatch.sources.kafka import internals as fetched
+from scorewatch.sources.kafka.internals import Fetched
 
 APPENDED, MARKER = 8, 32
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
-from agent.events.decoder import Decoder
-from agent.sources import files, parquet, text
-from agent.time import wall_clock
+from scorewatch.events.decoder import Decoder
+from scorewatch.sources import files, parquet, text
+from scorewatch.time import wall_clock
 from tests.driving import monitor_config
 
 

@@ -9,14 +9,14 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient
 
-from agent.config import StreamConfig
-from agent.config.root import KafkaConfig
-from agent.errors import Unavailable
-from agent.sources.kafka import connection
-from agent.sources.kafka.directory import Directory
-from agent.sources.kafka.topic import TopicSource
-from agent.sources.source import Loss
-from agent.time import SECOND, wall_clock
+from scorewatch.config import StreamConfig
+from scorewatch.config.root import KafkaConfig
+from scorewatch.errors import Unavailable
+from scorewatch.sources.kafka import connection
+from scorewatch.sources.kafka.directory import Directory
+from scorewatch.sources.kafka.topic import TopicSource
+from scorewatch.sources.source import Loss
+from scorewatch.time import SECOND, wall_clock
 from tests.servers import free_port, wait_until
 
 
@@ -63,8 +63,10 @@ class Reading:
 
 @pytest.fixture(autouse=True)
 def _frequent_refresh(monkeypatch):
-    monkeypatch.setattr("agent.sources.kafka.directory._REFRESH_SECONDS", 0.2)
-    monkeypatch.setattr("agent.sources.kafka.fetched._FEW_BYTES", 100)  # so that these small fetches go both ways
+    monkeypatch.setattr("scorewatch.sources.kafka.directory._REFRESH_SECONDS", 0.2)
+    monkeypatch.setattr(
+        "scorewatch.sources.kafka.internals._FEW_BYTES", 100
+    )  # so that these small fetches go both ways
 
 
 @pytest.fixture(params=["kafka-python", "confluent-kafka"])
@@ -180,7 +182,7 @@ def test_a_position_lost_to_retention_is_counted_and_reading_goes_on(kafka, read
 
 
 def test_retention_that_overtakes_a_running_reader_is_counted(kafka, read, topic, monkeypatch):
-    monkeypatch.setattr("agent.sources.kafka.confluent._HELD_BYTES", -1)  # no reading ahead while paused
+    monkeypatch.setattr("scorewatch.sources.kafka.confluent._HELD_BYTES", -1)  # no reading ahead while paused
     kafka.produce(kafka.create_topic(topic, 2), records(0, 10), partition=0)
     reading, first = read(topic).until(10), f"{topic}[0]"
     reading.poll([first])

@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from agent.errors import UserError
-from agent.store.encoding import FORMAT
-from agent.store.folder import back_up
-from agent.store.store import DATABASE, Store, monitor_folder
-from agent.time import DAY
-from agent.windows.panes import WHOLE
+from scorewatch.errors import UserError
+from scorewatch.state.encoding import FORMAT
+from scorewatch.state.folder import back_up
+from scorewatch.state.store import DATABASE, Store, monitor_folder
+from scorewatch.time import DAY
+from scorewatch.windows.panes import WHOLE
 from tests.driving import values
 from tests.faults.live import events
 from tests.simulation.process import START, Process, new_topics, send, topic_config

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from agent.columns import Coded, Table
-from agent.snapshot import Results
-from agent.time import DAY, HOUR, MINUTE, NEVER
-from agent.windows.history import Period
-from agent.windows.names import OVERFLOW, Names
-from agent.windows.panes import WHOLE
+from scorewatch.columns import Coded, Table
+from scorewatch.snapshot import Results
+from scorewatch.time import DAY, HOUR, MINUTE, NEVER
+from scorewatch.windows.history import Period
+from scorewatch.windows.names import OVERFLOW, Names
+from scorewatch.windows.panes import WHOLE
 from tests.stories import START, Story, deliveries
 
 

@@ -1,0 +1,33 @@
+"""One alert from start to end, as it is stored, shown and delivered."""
+
+import msgspec
+
+from scorewatch.config.values import Severity
+from scorewatch.windows.panes import Scope
+
+
+class Incident(msgspec.Struct):
+    number: int
+    name: str
+    severity: Severity
+    scope: Scope
+    metric: str | None
+    started: int  # in event time, as are all times here but `announced` and `withdrawn`
+    summary: str
+    since: int  # when the trouble seems to have begun
+    paged_as: Scope  # its scope at the start, which its labels keep
+    details: list[str] = []
+    onset: str | None = None
+    versions: list[str] = []
+    labels: dict[str, str] = {}
+    runbook: str | None = None
+    part_of: int | None = None  # the incident that has already paged for this
+    ended: int | None = None
+    ending: str | None = None
+    clear_since: int | None = None
+    announced: int | None = None  # on the wall clock, when it was first due for delivery
+    withdrawn: int | None = None  # likewise, its end
+
+    @property
+    def delivered_severity(self) -> Severity:
+        return "info" if self.part_of is not None else self.severity

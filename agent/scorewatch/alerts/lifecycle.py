@@ -1,0 +1,160 @@
+"""Findings in, incidents out: `for`, `keep_firing_for`, and one page for one incident.
+
+no incident  --bad for `for`-------------------------->  firing
+firing       --good for `keep_firing_for`------------->  ended as resolved
+firing       --its version or segment has no traffic-->  ended as retired
+firing       --too little data------------------------>  firing
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from scorewatch.alerts.incident import Incident
+from scorewatch.alerts.rule import Finding, Rule, State
+from scorewatch.config import MonitorConfig
+from scorewatch.time import DAY
+from scorewatch.windows.panes import WHOLE, Scope
+
+MAX_ENDED = 1000
+# A part of the traffic that goes bad this long after the whole is news, and pages on its own.
+_SAME_INCIDENT = 2 * DAY
+_RANKS = {"info": 0, "warning": 1, "critical": 2}
+
+
+class LifecycleState(msgspec.Struct):
+    firing: list[Incident] = []
+    ended: list[Incident] = []
+    pending: list[tuple[str, Scope, int]] = []
+    next_number: int = 1
+    revision: int = 0  # counts the changes that must be saved before they are delivered
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return sorted(self.firing + self.ended, key=lambda incident: (incident.started, incident.number))
+
+
+class Lifecycle:
+    def __init__(self, config: MonitorConfig, state: LifecycleState, rules: dict[str, Rule]) -> None:
+        self.config = config
+        self.state = state
+        self.rules = rules
+
+    def firing(self, name: str) -> dict[Scope, Incident]:
+        return {incident.scope: incident for incident in self.state.firing if incident.name == name}
+
+    def stirred_by(self, findings: Iterable[Finding]) -> bool:
+        """Whether an update could change anything. Nearly always none could."""
+        return bool(self.state.firing or self.state.pending) or any(each.state == State.BAD for each in findings)
+
+    def update(self, rule: Rule, findings: dict[Scope, Finding], time: int, clock: int) -> list[Incident]:
+        """Returns the incidents that start. A scope that has no finding counts as having too little data.
+
+        `time` dates what happens. Waits run on `clock`, the end of the data that the rule has seen.
+        """
+        started = []
+        firing = self.firing(rule.name)
+        if rule.family and WHOLE not in firing and WHOLE in findings and findings[WHOLE].state == State.BAD:
+            # A bad version that has come to weigh on the whole model is still the same incident.
+            for scope in [scope for scope in firing if scope.segment is None][:1]:
+                firing[WHOLE] = firing.pop(scope)
+                firing[WHOLE].scope = WHOLE
+                self.state.revision += 1
+        for scope, incident in firing.items():
+            finding = findings.get(scope, Finding(State.UNKNOWN))
+            incident.summary = _summary(scope, finding) if finding.state > State.GOOD else incident.summary
+            if finding.state == State.BAD and incident.part_of is not None:
+                self._promote_orphan(incident, finding)
+            if finding.state != State.GOOD:
+                incident.clear_since = None
+            elif incident.clear_since is None:
+                incident.clear_since = clock
+            if incident.clear_since is not None and clock - incident.clear_since >= self._keep_firing_for(rule):
+                self.end(incident, time, "resolved")
+        waiting = {scope: since for name, scope, since in self.state.pending if name == rule.name}
+        self.state.pending = [entry for entry in self.state.pending if entry[0] != rule.name]
+        bad = [scope for scope, finding in findings.items() if finding.state == State.BAD and scope not in firing]
+        for scope in sorted(bad, key=lambda scope: (scope != WHOLE, scope.segment is not None)):
+            if clock - waiting.get(scope, clock) < rule.options.hold:
+                self.state.pending.append((rule.name, scope, waiting.get(scope, clock)))
+            elif not (rule.family and scope.version is not None and WHOLE in self.firing(rule.name)):
+                started.append(self._start(rule, scope, findings[scope], time))
+        return started
+
+    def _keep_firing_for(self, rule: Rule) -> int:
+        if rule.options.keep_firing_for is not None:
+            return rule.options.keep_firing_for
+        return min(*rule.windows, DAY) if rule.windows else 0
+
+    def _start(self, rule: Rule, scope: Scope, finding: Finding, time: int) -> Incident:
+        severity = "info" if scope.version in self.config.shadow else rule.severity
+        since = finding.period.start if finding.period else time
+        incident = Incident(
+            self.state.next_number,
+            rule.name,
+            severity,
+            scope,
+            finding.metric,
+            time,
+            _summary(scope, finding),
+            since,
+            scope,
+        )
+        incident.labels = self.config.labels | rule.options.labels
+        incident.runbook = rule.options.runbook
+        incident.part_of = self._parent(incident)
+        self.state.next_number += 1
+        self.state.firing.append(incident)
+        self.state.revision += 1
+        return incident
+
+    def _parent(self, incident: Incident) -> int | None:
+        family = self.rules[incident.name].family
+        for other in self.state.firing if family else ():
+            if other is incident or other.part_of is not None or self.rules[other.name].family != family:
+                continue
+            model_wide = incident.scope.segment is None and other.scope.segment is None
+            related = model_wide or other.scope == incident.scope or incident.started - other.started <= _SAME_INCIDENT
+            if related and _RANKS[other.severity] >= _RANKS[incident.severity]:
+                return other.number
+        return None
+
+    def end(self, incident: Incident, time: int, ending: str) -> None:
+        incident.ended = max(time, incident.started)
+        incident.ending = ending
+        self.state.firing.remove(incident)
+        self.state.ended = [*self.state.ended, incident][-MAX_ENDED:]
+        self.state.revision += 1
+
+    def _promote_orphan(self, incident: Incident, finding: Finding) -> None:
+        """An incident pages after all if it is still bad on data from after the end of the one that paged for it."""
+        if all(other.number != incident.part_of for other in self.state.firing):
+            ended = next((other.ended for other in self.state.ended if other.number == incident.part_of), None)
+            if finding.period is None or finding.period.start >= (ended or 0):
+                incident.part_of = self._parent(incident)
+                self.state.revision += 1
+
+    def drop_removed(self, time: int) -> None:
+        """End what belongs to a rule that is gone, or that now looks at another part of the traffic."""
+
+        def kept(name: str, scope: Scope) -> bool:
+            return name in self.rules and (self.rules[name].family is not None or self.rules[name].covers(scope))
+
+        for incident in [incident for incident in self.state.firing if not kept(incident.name, incident.scope)]:
+            self.end(incident, time, "rule removed")
+        self.state.pending = [(name, scope, since) for name, scope, since in self.state.pending if kept(name, scope)]
+
+    def announce(self, wall: int) -> None:
+        """Call when caught up. An incident that began and ended in the backlog is thus recorded, never delivered."""
+        for incident in self.state.firing:
+            if incident.announced is None:
+                incident.announced = wall
+                self.state.revision += 1
+        for incident in self.state.ended:
+            if incident.announced is not None and incident.withdrawn is None:
+                incident.withdrawn = wall
+                self.state.revision += 1
+
+
+def _summary(scope: Scope, finding: Finding) -> str:
+    return finding.text if scope == WHOLE else f"For {scope}: {finding.text}"

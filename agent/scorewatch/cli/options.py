@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from scorewatch.errors import UserError, did_you_mean
+
+if TYPE_CHECKING:
+    from scorewatch.config import Config, MonitorConfig
+
+ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The config file.")]
+Only = Annotated[list[str] | None, typer.Option("--monitor", "-m", metavar="NAME", help="Only this monitor.")]
+From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day of the period.")]
+To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last day of the period.")]
+
+
+def chosen(config: "Config", names: list[str] | None) -> "dict[str, MonitorConfig]":
+    for name in set(names or ()) - config.monitors.keys():
+        raise UserError(f"The config has no monitor `{name}`. {did_you_mean(name, config.monitors)}")
+    return {name: monitor for name, monitor in config.monitors.items() if not names or name in names}
+
+
+def days(start: str | None, end: str | None) -> tuple[int | None, int | None]:
+    """Whole days in UTC, the last one included."""
+    from scorewatch.time import DAY, floor, parse_instant
+
+    try:
+        first, last = (None if text is None else floor(parse_instant(text), DAY) for text in (start, end))
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+    if first is not None and last is not None and last < first:
+        raise UserError("--to is before --from.")
+    return first, None if last is None else last + DAY

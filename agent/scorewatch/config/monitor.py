@@ -1,0 +1,273 @@
+"""One monitor's settings."""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from scorewatch.config.labels import LABEL_ADVICE, truth_of
+from scorewatch.config.rules import DEFAULT_RULES, RuleOptions, UserRule
+from scorewatch.config.stream import StreamConfig
+from scorewatch.config.values import Duration, Labels, Listed, Problem, Section, Text, WindowLength
+from scorewatch.errors import did_you_mean
+from scorewatch.stats.catalogue import Catalogue
+from scorewatch.stats.settings import Gain, ScoreScale, Settings, TaskName
+from scorewatch.tasks.multiclass.reading import MAX_CLASSES
+from scorewatch.time import DAY, HOUR, MINUTE, parse_duration, parse_instant
+
+Instant = Annotated[int, BeforeValidator(parse_instant)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+PREDICTION_FIELDS: dict[TaskName, tuple[str, ...]] = {
+    "binary": ("score", "prediction"),
+    "multiclass": ("probabilities", "prediction"),
+    "regression": ("prediction",),
+    "ranking": ("items",),
+}
+OUTCOME_FIELDS: dict[TaskName, tuple[str, ...]] = {
+    "binary": ("label",),
+    "multiclass": ("label",),
+    "regression": ("actual",),
+    "ranking": ("relevance", "item", "grade"),
+}
+_TASK_KEYS: dict[TaskName, set[str]] = {
+    "binary": {"positive_label", "score_scale", "threshold", "beta", "log_loss_clip", "costs", "review_capacity"}
+    | {"target_precision", "target_recall", "target_false_positive_rate"},
+    "multiclass": {"log_loss_clip", "classes"},
+    "regression": {"features", "quantile"},
+    "ranking": {"k", "gain"},
+}
+
+
+def window_step(length: int) -> int:
+    """How far a window moves at a time."""
+    return DAY if length > DAY else HOUR if length >= 12 * HOUR else 5 * MINUTE if length >= HOUR else MINUTE
+
+
+def _start(given: Any) -> int:
+    """A time, or a duration before now as a negative number."""
+    try:
+        return -parse_duration(given)
+    except ValueError:
+        try:
+            return parse_instant(given)
+        except ValueError:
+            raise ValueError(
+                f"found `{given}`, but expected a time such as 2026-03-02, or a duration such as 30d"
+            ) from None
+
+
+class Segment(Section):
+    """A field, a crossing of two (a list), or bands of a number."""
+
+    fields: Listed[str] = Field(alias="field", min_length=1, max_length=2)
+    bands: list[float] = Field(default_factory=list, max_length=50)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, given: Any) -> Any:
+        return given if isinstance(given, dict) else {"field": given}
+
+    @model_validator(mode="after")
+    def _rising_bands(self) -> Self:
+        if self.bands and (len(self.fields) > 1 or any(a >= b for a, b in pairwise(self.bands))):
+            raise Problem("bands are rising edges of one numeric field, such as [100, 1000]", "bands")
+        return self
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.fields)
+
+
+class Costs(Section):
+    false_positive: float = Field(ge=0)
+    false_negative: float = Field(ge=0)
+
+
+class Period(Section):
+    start: Instant = Field(alias="from")
+    end: Instant = Field(alias="to")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_last_day(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(str(given.get("to"))) == len("2026-03-02"):
+            return given | {"to": f"{given['to']}T23:59:59.999999"}
+        return given
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.end <= self.start:
+            raise Problem("the period ends before it starts", "to")
+        return self
+
+
+class ReviewMargins(Section):
+    """How much must be gained or lost before the review advises a change."""
+
+    promote: float = Field(0.03, gt=0)
+    recalibrate: float = Field(0.15, gt=0)
+    threshold: float = Field(0.1, gt=0)
+    coverage: Share = 0.2
+
+
+class MonitorConfig(Section):
+    belongs = "under a monitor's name"
+
+    task: TaskName
+    predictions: StreamConfig
+    outcomes: StreamConfig
+    horizon: Duration | None = Field(None, gt=0)
+    lateness: Duration = 2 * DAY
+    settle: Duration | None = None
+    start: Annotated[int, BeforeValidator(_start)] | None = None
+    history: Duration = 400 * DAY
+    default_label: Text | None = None
+    distinct_by: Listed[str] = Field(default_factory=list)
+    shadow: Listed[Text] = Field(default_factory=list)
+    exclude: Listed[Period] = Field(default_factory=list)
+    windows: Listed[WindowLength] = Field([DAY, 7 * DAY, 28 * DAY], min_length=1, max_length=8)
+    segments: Listed[Segment] = Field(default_factory=list, max_length=16)
+    max_segment_values: int = Field(100, ge=1, le=10_000)
+    segment_metrics: Literal["headline", "all"] = "headline"
+    co_partitioned: bool = False
+
+    positive_label: Text | None = None
+    score_scale: ScoreScale = "probability"
+    threshold: Listed[float] = Field(default_factory=list, max_length=10)
+    beta: float = Field(2.0, gt=0)
+    log_loss_clip: float = Field(Settings.log_loss_clip, gt=0, lt=0.5)
+    costs: Costs | None = None
+    target_precision: Share = Settings.target_precision
+    target_recall: Share = Settings.target_recall
+    target_false_positive_rate: Share = Settings.target_false_positive_rate
+    review_capacity: float | None = Field(None, gt=0)
+    classes: list[Text] = Field(default_factory=list, max_length=MAX_CLASSES - 1)
+    features: int | None = Field(None, ge=1)
+    quantile: Share | None = None
+    k: Listed[Annotated[int, Field(ge=1, le=1000)]] = Field([1, 3, 5, 10], min_length=1, max_length=10)
+    gain: Gain = "exponential"
+
+    lead: Listed[str] = Field(default_factory=list)
+    material: float = Field(0.1, gt=0, lt=1)
+    reference: Literal["learned", "model_card"] = "learned"
+    reference_days: int = Field(28, ge=1, le=90)
+    model_card: dict[str, float] = Field(default_factory=dict)
+    labels: Labels = Field(default_factory=dict)
+    default_rules: dict[str, RuleOptions] = Field(default_factory=dict)
+    alerts: list[UserRule] = Field(default_factory=list)
+    review: ReviewMargins = Field(default_factory=lambda: ReviewMargins.model_validate({}))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switches(cls, given: Any) -> Any:
+        rules = given.get("default_rules") if isinstance(given, dict) else None
+        if isinstance(rules, bool):
+            rules = dict.fromkeys(DEFAULT_RULES, rules)
+        if not isinstance(rules, dict):
+            return given
+        return given | {"default_rules": {n: {"enabled": v} if isinstance(v, bool) else v for n, v in rules.items()}}
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        shared: dict[str, Any] = {
+            name: getattr(self, name) for name in Settings.__dataclass_fields__ if name != "thresholds"
+        }
+        shared["thresholds"] = tuple(self.threshold) or ((0.0,) if self.score_scale == "logit" else (0.5,))
+        shared["costs"] = self.costs and (self.costs.false_positive, self.costs.false_negative)
+        shared["k"] = tuple(sorted(set(self.k)))
+        return Catalogue(Settings(**shared))
+
+    @cached_property
+    def all_windows(self) -> list[int]:
+        """Those shown, and those that only a rule asks for."""
+        return sorted({*self.windows, *(rule.window for rule in self.alerts)})
+
+    @property
+    def prediction_fields(self) -> list[str]:
+        own = ["id", "ts", "version", "weight", "censored", *PREDICTION_FIELDS[self.task], *self.distinct_by]
+        return list(dict.fromkeys(own + [field for segment in self.segments for field in segment.fields]))
+
+    @property
+    def outcome_fields(self) -> list[str]:
+        return ["id", "ts", *OUTCOME_FIELDS[self.task]]
+
+    @property
+    def side_by_side(self) -> bool:
+        """Whether each record may hold both halves, as the rows of an evaluation table do."""
+        return self.predictions.place == self.outcomes.place and self.predictions.where == self.outcomes.where
+
+    @model_validator(mode="after")
+    def _keys_fit_the_task(self) -> Self:
+        for key in self.model_fields_set & set().union(*_TASK_KEYS.values()) - _TASK_KEYS[self.task]:
+            raise Problem(f"a {self.task} monitor has no use for this key. Remove it", key)
+        for stream, known in (("predictions", self.prediction_fields), ("outcomes", self.outcome_fields)):
+            for field in getattr(self, stream).fields.keys() - known:
+                hint = did_you_mean(field, known)
+                raise Problem(f"not a field of {self.task} {stream}, nor a segment. {hint}", stream, "fields", field)
+        if self.predictions.withdraw or self.predictions.tombstones != "ignore":
+            raise Problem("only outcomes can be withdrawn", "predictions")
+        if self.score_scale == "probability" and not all(0 <= threshold <= 1 for threshold in self.threshold):
+            raise Problem("a probability lies between 0 and 1. For other scores, set `score_scale`", "threshold")
+        if len({segment.name for segment in self.segments}) < len(self.segments):
+            raise Problem("a segment is listed twice", "segments")
+        return self
+
+    @model_validator(mode="after")
+    def _default_label_fits_the_task(self) -> Self:
+        if (label := self.default_label) is None:
+            return self
+        if self.task == "binary" and truth_of(label, self.positive_label) is None:
+            raise Problem(f"found `{label}`, but {LABEL_ADVICE}", "default_label")
+        if self.task == "regression" and not re.fullmatch(r"[-+]?\d{1,20}(\.\d*)?", label, re.ASCII):
+            raise Problem(f"found `{label}`, but expected a plain number", "default_label")
+        if self.task == "ranking" and label != "0":
+            raise Problem("for a ranker the only default is 0: nothing was relevant", "default_label")
+        if not label.strip():
+            raise Problem("name a class, or remove this key", "default_label")
+        return self
+
+    @model_validator(mode="after")
+    def _times_fit_together(self) -> Self:
+        for length in self.all_windows:
+            if length % window_step(length):
+                unit = {DAY: "days", HOUR: "hours"}.get(window_step(length), "5 minutes")
+                raise Problem(f"a window this long moves in whole {unit}, so round it to those", "windows")
+        if self.history < self.all_windows[-1]:
+            raise Problem("keep at least as much history as the longest window", "history")
+        if self.settle is not None and self.horizon is not None and self.settle > self.horizon:
+            raise Problem("no label comes after `horizon`, so `settle` cannot be longer", "settle")
+        return self
+
+    @model_validator(mode="after")
+    def _rules_name_real_things(self) -> Self:
+        metrics = self.catalogue.metrics
+        segments = [segment.name for segment in self.segments]
+        named: list[tuple[str, tuple[str | int, ...]]] = [(key, ("lead",)) for key in self.lead]
+        named += [(key, ("model_card", key)) for key in self.model_card]
+        named += [(rule.metric, ("alerts", index, "metric")) for index, rule in enumerate(self.alerts)]
+        for key, place in named:
+            if key not in metrics:
+                raise Problem(f"this monitor has no metric `{key}`. {did_you_mean(key, metrics)}", *place)
+        for key in self.lead:
+            if not metrics[key].has_interval:
+                raise Problem(f"`{key}` has no interval, so a fall in it cannot be told from chance", "lead")
+        for key, value in self.model_card.items():
+            if not metrics[key].range[0] <= value <= metrics[key].range[1]:
+                raise Problem("out of the metric's range. Ratios are 0 to 1, not percent", "model_card", key)
+        if self.reference == "model_card" and not self.model_card:
+            raise Problem("list the values under `model_card`, such as {pr_auc: 0.58}", "reference")
+        for name in self.default_rules.keys() - DEFAULT_RULES.keys():
+            raise Problem(f"no default rule has this name. {did_you_mean(name, DEFAULT_RULES)}", "default_rules", name)
+        for index, rule in enumerate(self.alerts):
+            low, high = metrics[rule.metric].range
+            for key in ("below", "above"):
+                if not low <= (low if getattr(rule, key) is None else getattr(rule, key)) <= high:
+                    raise Problem(f"`{rule.metric}` lies between {low:g} and {high:g}", "alerts", index, key)
+            if rule.segment is not None and rule.segment not in segments:
+                hint = did_you_mean(rule.segment, segments)
+                raise Problem(f"not among this monitor's `segments`. {hint}", "alerts", index, "segment")
+            if rule.name in (earlier.name for earlier in self.alerts[:index]):
+                raise Problem("an earlier rule has this name", "alerts", index, "name")
+        return self

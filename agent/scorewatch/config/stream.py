@@ -1,0 +1,134 @@
+"""Where one stream of events comes from, and where each field sits in a record."""
+
+import re
+from datetime import UTC, datetime
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from scorewatch.config.expressions import BESIDE, checked
+from scorewatch.config.values import FilePath, Listed, Problem, Section, Text
+
+Format = Literal["json", "csv", "parquet", "avro", "protobuf"]
+_WAYS = ("path", "constant", "first", "join", "expr", "columns")
+Expression = Annotated[str, AfterValidator(checked)]
+
+
+def _time_format(pattern: str) -> str:
+    try:
+        if datetime.strptime(datetime(2026, 3, 2, tzinfo=UTC).strftime(pattern), pattern).year == 2026:
+            return pattern
+    except (ValueError, re.error):
+        pass
+    raise ValueError("write the date with strptime's codes, such as '%d/%m/%Y %H:%M'. Epoch times need no format")
+
+
+class FieldSource(Section):
+    """One way to find a field's value. A bare string is a `path`, and a list is `first`."""
+
+    path: str | None = Field(None, min_length=1)
+    constant: Text | None = None
+    first: list["FieldSource"] | None = Field(None, min_length=1)
+    join: list["FieldSource"] | None = Field(None, min_length=1)
+    expr: Expression | None = None
+    columns: dict[Text, "FieldSource"] | None = None
+    separator: str = ":"
+    map: dict[Text, Text] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, given: Any) -> Any:
+        return given if isinstance(given, dict) else {"first" if isinstance(given, list) else "path": given}
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(getattr(self, way) is not None for way in _WAYS) != 1:
+            raise ValueError("give exactly one of `path`, `constant`, `first`, `join` and `expr`")
+        if self.path and self.path.startswith("$") and not re.match(BESIDE, self.path):
+            raise ValueError("paths that start with $ are $key, $headers.NAME, $timestamp, $position, $row and $index")
+        return self
+
+    def parts(self) -> list["FieldSource"]:
+        """This source and all those inside it."""
+        inner = [*(self.first or ()), *(self.join or ()), *(self.columns or {}).values()]
+        return [self, *(part for source in inner for part in source.parts())]
+
+
+class Match(Section):
+    """Holds for a record whose field has one of these values."""
+
+    field: FieldSource
+    values: Listed[Text]
+
+
+class StreamConfig(Section):
+    belongs = "under `predictions` or `outcomes`"
+
+    topic: str | None = Field(None, pattern=r"^[a-zA-Z0-9._-]{1,249}$")
+    files: Listed[FilePath] = Field(default_factory=list)
+    format: Format | None = None
+    fields: dict[str, FieldSource] = Field(default_factory=dict)
+    where: list[Match] = Field(default_factory=list)
+    rows: Expression | None = None
+    withdraw: list[Match] = Field(default_factory=list)
+    tombstones: Literal["ignore", "withdraw"] = "ignore"
+    time_format: Annotated[str, AfterValidator(_time_format)] | None = None
+    time_zone: str = "UTC"
+    descriptor: FilePath | None = None
+    message: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _class_columns(cls, given: Any) -> Any:
+        fields = given.get("fields") if isinstance(given, dict) else None
+        classes = fields.get("probabilities") if isinstance(fields, dict) else None
+        if fields and isinstance(classes, dict) and not (len(classes) == 1 and set(classes) <= set(_WAYS)):
+            return given | {"fields": fields | {"probabilities": {"columns": classes}}}
+        return given
+
+    @field_validator("where", "withdraw", mode="before")
+    @classmethod
+    def _conditions(cls, given: Any) -> Any:
+        """Paths with the values they must have, or an expression that must be true."""
+        if isinstance(given, dict):
+            return [{"field": path, "values": values} for path, values in given.items()]
+        if not isinstance(given, str):
+            raise ValueError("write paths and their values, such as {type: [a, b]}, or one JMESPath expression")
+        return [{"field": {"expr": f"!(!({checked(given)}))"}, "values": True}]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.topic) == bool(self.files):
+            raise ValueError("give either `topic` or `files`")
+        if self.format in (("csv", "parquet") if self.topic else ("avro", "protobuf")):
+            raise Problem(f"{self.format} is read from {'files' if self.topic else 'a topic'} only", "format")
+        if bool(self.descriptor) != bool(self.message):
+            raise ValueError("`descriptor` and `message` go together")
+        if self.descriptor and self.format != "protobuf":
+            raise Problem("also set `format: protobuf`", "descriptor")
+        for name, source in self.fields.items():
+            self._check_source(name, source)
+        try:
+            ZoneInfo(self.time_zone)
+        except (KeyError, ValueError, OSError):
+            close = get_close_matches(self.time_zone, available_timezones(), n=1)
+            hint = f"Did you mean `{close[0]}`?" if close else "Write it like Europe/Berlin"
+            raise Problem(f"unknown time zone. {hint}", "time_zone") from None
+        return self
+
+    def _check_source(self, name: str, source: FieldSource) -> None:
+        for part in source.parts():
+            if part.columns is not None and (part is not source or name != "probabilities" or not part.columns):
+                raise Problem("only `probabilities` takes a column for each class, and at least one", "fields", name)
+            if re.match(r"\$(row|index)", part.path or "") and not self.rows:
+                raise Problem("$row and $index need `rows`, an expression that lists a record's rows", "fields", name)
+            if re.match(r"\$(key|headers)", part.path or "") and not self.topic:
+                raise Problem("only Kafka records have a key and headers", "fields", name)
+        if source.columns and source.map:
+            raise Problem("`map` changes single values, not a column for each class", "fields", name)
+
+    @property
+    def place(self) -> str:
+        return f"topic {self.topic}" if self.topic else ", ".join(map(str, self.files))

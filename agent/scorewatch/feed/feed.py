@@ -1,0 +1,113 @@
+"""Both streams of a monitor, advancing together: the one that is ahead waits."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from scorewatch.config import MonitorConfig
+from scorewatch.events.decoder import STREAMS, Decoder
+from scorewatch.feed.lane import LaneState
+from scorewatch.feed.stream import Stream
+from scorewatch.monitor import Batch
+from scorewatch.sources.registry import Registry
+from scorewatch.sources.source import Cursor, Source
+from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
+
+# Large joins cost less for each event, and these bound the memory and the delay that they take.
+BATCH_ROWS = 300_000
+_READ_SECONDS = 0.3
+_RAGGED_TASKS = ("multiclass", "ranking")
+
+OpenSource = Callable[[str, dict[str, Cursor], int | None], Source]  # of a stream's name, its cursors and its start
+
+
+class FeedState(msgspec.Struct):
+    start: int | None = None
+    lanes: dict[str, dict[str, LaneState]] = msgspec.field(default_factory=lambda: {name: {} for name in STREAMS})
+
+
+class Feed:
+    def __init__(
+        self,
+        config: MonitorConfig,
+        state: FeedState,
+        classes: list[str],
+        open_source: OpenSource,
+        now: int,
+        registry: Registry | None = None,
+        live: bool = True,
+    ) -> None:
+        if state.start is None:  # a duration counts back from the first start, not from every restart
+            state.start = NEVER if config.start is None else config.start if config.start > 0 else now + config.start
+        self.streams: dict[str, Stream] = {}
+        for name in STREAMS:
+            decoder = Decoder(config, name, classes, registry, live)
+            lanes = state.lanes[name]
+            cursors = {partition: lane.cursor for partition, lane in lanes.items() if lane.cursor}
+            source = open_source(name, cursors, state.start if state.start > NEVER else None)
+            self.streams[name] = Stream(name, source, decoder, lanes, state.start, live)
+        self.batch_rows = BATCH_ROWS // (6 if config.task in _RAGGED_TASKS else 1)
+        # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.
+        provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
+        self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE
+        self._predicted = any(lane.progress > NEVER for lane in state.lanes["predictions"].values())
+
+    @property
+    def _limit(self) -> int:
+        return min(stream.limit for stream in self.streams.values())
+
+    @property
+    def rows(self) -> int:
+        return sum(lane.rows for stream in self.streams.values() for lane in stream.lanes.values())
+
+    @property
+    def drained(self) -> list[str]:
+        """The streams that have nothing left to give for now."""
+        streams = (stream for stream in self.streams.values() if not stream.blocked)
+        return [s.name for s in streams if all(lane.idle and not lane.lag for lane in s.lanes.values())]
+
+    def read(self, now: int) -> bool:
+        """Fill up for a batch, unless one is ready. Says whether anything came."""
+        deadline = time.monotonic() + _READ_SECONDS
+        came = False
+        while self._end() >= self._limit:
+            limit = self._limit
+            if not any([stream.read(limit, self.batch_rows // 4, now) for stream in self.streams.values()]):  # noqa: C419
+                break
+            came = True
+            if time.monotonic() > deadline or self._limit == FOREVER:
+                break
+        return came
+
+    def _end(self) -> int:
+        """The time at which the next batch is full."""
+        lanes = [lane for stream in self.streams.values() for lane in stream.lanes.values() if lane.rows]
+        first = min((lane.next_time for lane in lanes), default=FOREVER)
+        sharing = sum(lane.next_time <= first + self._slice for lane in lanes)
+        full = (lane.time_of_row(self.batch_rows // sharing) for lane in lanes)
+        return min([ceil(first, self._slice), FOREVER, *full])
+
+    def batch(self, now: int) -> Batch:
+        end = min(self._end(), self._limit)
+        batch = {name: stream.hand_over(end, now) for name, stream in self.streams.items()}
+        predictions, outcomes = (batch[name] for name in STREAMS)
+        if self.streams["outcomes"].timeless:
+            outcomes.clock = max(outcomes.clock, predictions.clock)
+        self._predicted |= predictions.clock > NEVER
+        stream = self.streams["predictions"]
+        if self._predicted and not stream.holding(now):  # idle predictions follow the outcome clock
+            predictions.clock = max(predictions.clock, min(outcomes.clock, stream.complete_until))
+        return batch
+
+    def sort(self, now: int) -> None:
+        """Read everything and put it in order, for files that are further out of order than `lateness` allows."""
+        for stream in self.streams.values():
+            while stream.read(FOREVER, 0, now) or stream.limit < FOREVER:
+                pass
+            first, *others = stream.lanes.values()
+            first.sort(others)
+
+    def close(self) -> None:
+        for stream in self.streams.values():
+            stream.source.close()

@@ -1,0 +1,160 @@
+"""Runs the first events of a monitor through the real join, and says in the user's terms what is wrong with them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from scorewatch.config import MonitorConfig
+from scorewatch.errors import UserError
+from scorewatch.events.decoder import MISSING, STREAMS
+from scorewatch.feed.feed import Feed, FeedState
+from scorewatch.formatting import number, percent
+from scorewatch.monitor import Monitor
+from scorewatch.onboarding.mismatch import ALIKE, why_nothing_joins
+from scorewatch.onboarding.sample import PATIENCE_SECONDS, Start, open_stream
+from scorewatch.outputs.summary import ALL_TIME
+from scorewatch.runtime.replay import example, why_left_out
+from scorewatch.runtime.sources import Sources
+from scorewatch.time import DAY, FOREVER, SECOND, date_text, duration_words, wall_clock
+from scorewatch.windows.names import OVERFLOW
+from scorewatch.windows.panes import WHOLE
+
+_RECORDS = 150_000  # of each stream
+_PANE_BYTES = 60_000  # a full histogram, compressed; a segment's is a quarter of that
+
+
+class Note(NamedTuple):
+    problem: bool
+    text: str
+
+
+def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
+    with TemporaryDirectory(prefix="scorewatch-") as folder:
+        monitor = Monitor(config, Path(folder), live=False)
+        cut = _read(monitor, sources)
+        monitor.ledger.save()
+        ledger_bytes = sum((Path(folder) / file).stat().st_size for file in monitor.state.ledger.files)
+        findings = [*_events(monitor), *_matches(monitor, sources, cut), *_quality(monitor)]
+        return [*findings, *_disk(monitor, ledger_bytes), *_settling(monitor)]
+
+
+def _read(monitor: Monitor, sources: Sources) -> bool:
+    """Says whether the streams hold more than was read."""
+    config = monitor.config
+    now = wall_clock()
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    starts: list[Start] = []
+
+    def open_start(stream: str, _: object, start: int | None) -> Start:
+        starts.append(Start(open_stream(sources, getattr(config, stream), start), _RECORDS))
+        return starts[-1]
+
+    feed = Feed(config, FeedState(), monitor.state.history.classes, open_start, now, sources.registry, live=False)
+    with closing(feed):
+        while len(feed.drained) < len(STREAMS) and time.monotonic() < deadline:
+            time.sleep(0 if feed.read(now) or feed.rows > feed.batch_rows else 0.002)
+            monitor.record(feed.batch(now), None)
+        for stream in feed.streams.values():
+            for trouble in filter(None, [stream.blocked, *stream.problems]):
+                raise UserError(trouble)
+        return len(feed.drained) < len(STREAMS) or any(start.cut for start in starts)
+
+
+def _events(monitor: Monitor) -> Iterator[Note]:
+    config = monitor.config
+    events = monitor.state.events
+    for stream in STREAMS:
+        reasons = monitor.state.rejected.get(stream, {})
+        total = events[stream] + sum(reasons.values())
+        yield Note(not total, f"Read {total:,} {stream}.{'' if total else why_left_out(monitor, stream)}")
+        for reason, count in reasons.items():
+            text = f"{count:,} of {total:,} {stream} are rejected as {reason}.{example(monitor, stream, reason)}"
+            yield Note(count > total / 100, text)
+    if events["conflicts"] > events["predictions"] / 100:
+        text = f"{events['conflicts']:,} predictions repeat an id with other values, and are dropped."
+        yield Note(True, f"{text} If all are meant, set `distinct_by`.")
+    if events["late"] > events["predictions"] / 100:
+        yield Note(True, f"{events['late']:,} events are too far out of order for the live agent. Raise `lateness`.")
+    for name, names in monitor.state.history.segments.items():
+        if names.entries.keys() == {MISSING}:
+            text = f"No prediction has the segment field `{name}`."
+            yield Note(True, f"{text} Check its spelling, or map it under `fields`.")
+        elif OVERFLOW in names.entries:
+            text = f"Segment `{name}` has over {config.max_segment_values} values."
+            yield Note(True, f"{text} Use bands, or raise `max_segment_values`.")
+
+
+def _matches(monitor: Monitor, sources: Sources, cut: bool) -> Iterator[Note]:
+    events = monitor.state.events
+    rhythms = monitor.state.watcher.pipeline.rhythms
+    if events["outcomes"] and events["predictions"]:
+        text = f"{events['outcomes'] - events['unmatched']:,} of {events['outcomes']:,} outcomes match a prediction"
+        if events["joined"]:
+            yield Note(False, f"{text}.")
+        else:
+            cause = why_nothing_joins(monitor.config, sources)
+            # The first labels of a busy model may all belong to predictions outside the sample.
+            yield Note(not (cut and cause.startswith(ALIKE)), f"{text}: {cause}")
+    first, heard = (rhythms[stream].first for stream in STREAMS)
+    if first + max(monitor.config.horizon or DAY, DAY) < heard < FOREVER:
+        yield Note(
+            True,
+            f"Predictions reach back to {date_text(first)} but outcomes "
+            f"only to {date_text(heard)}, so labels seem to be "
+            f"retained for less time than predictions. Set `start: {date_text(heard)}`, and keep both equally long.",
+        )
+
+
+def _quality(monitor: Monitor) -> Iterator[Note]:
+    catalogue = monitor.config.catalogue
+    reading = monitor.history.read(WHOLE, ALL_TIME)
+    values = catalogue.estimates(reading)
+    if shown := [f"{m.title} {number(values[m.key].value)}" for m in catalogue.headlines[:3] if m.key in values]:
+        yield Note(False, f"On {reading.samples:,} labelled predictions: {', '.join(shown)}.")
+    if (auc := values.get("roc_auc")) and (auc.upper or 1) < 0.5:
+        binary = monitor.config.task == "binary"
+        fix = "Check `positive_label`, and which class the score is for" if binary else "Check `classes`"
+        yield Note(True, f"ROC-AUC is {number(auc.value)}, far below 0.5, so the positive class may be swapped. {fix}.")
+    if (r2 := values.get("r2")) and (r2.upper or 0) < 0:
+        yield Note(True, f"R² is {number(r2.value)}. Check that predictions and actuals are in the same unit.")
+    if (rate := values.get("prevalence")) and reading.samples >= 100 and rate.value in (0, 1):
+        fix = "If only positives are reported, set `default_label: 0`" if rate.value else "Check `positive_label`"
+        yield Note(
+            rate.value == 1 or reading.sums["joined"] >= 1000,
+            f"{percent(rate.value)} of the labels are positive. {fix}.",
+        )
+
+
+def _disk(monitor: Monitor, ledger_bytes: int) -> Iterator[Note]:
+    config = monitor.config
+    history = monitor.state.history
+    events = monitor.state.events
+    span = history.newest - history.first
+    rows = monitor.ledger.size
+    if config.horizon is None or span <= 0 or not rows:
+        return
+    a_day = events["predictions"] * DAY / span
+    labelled = events["outcomes"] / events["predictions"] if config.default_label is not None else 1.0
+    days_held = (config.horizon + config.lateness + labelled * (2 * config.horizon + config.lateness)) / DAY
+    ledger_mb = ledger_bytes / rows * a_day * days_held / 1e6
+    values = sum(len(names.entries) for names in history.segments.values())
+    full_panes = _PANE_BYTES * (1 + values / 4)
+    sparse_panes = 2000 * (1 + values) + 12 * a_day * (1 + len(config.segments))
+    history_mb = config.history / DAY * min(full_panes, sparse_panes) / 1e6
+    sizes = f"{number(ledger_mb)} MB for the ledger and up to {number(history_mb)} MB for history"
+    yield Note(False, f"At about {a_day:,.0f} predictions a day, expect {sizes}.")
+
+
+def _settling(monitor: Monitor) -> Iterator[Note]:
+    config = monitor.config
+    if config.horizon is None or not monitor.state.events["predictions"]:
+        return
+    delay = monitor.history.read(WHOLE, ALL_TIME).label_delay(0.98)
+    wait = config.settle if config.settle is not None else config.horizon
+    left = min(monitor.state.history.first, wall_clock()) + wait + min(config.windows) - wall_clock()
+    when = f"in {duration_words(left)} at the latest" if left > 0 else "as soon as the backlog is read"
+    labels = f" In the sample, 98% of labels came within {duration_words(delay * SECOND)}." if delay else ""
+    yield Note(False, f"The first whole window settles {when}.{labels}")

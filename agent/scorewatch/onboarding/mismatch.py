@@ -1,0 +1,46 @@
+"""Why no outcome finds its prediction, from a look at the ids and times of both."""
+
+import re
+from statistics import median
+
+from scorewatch.config import MonitorConfig
+from scorewatch.events import values as raw
+from scorewatch.events.decoder import STREAMS, Decoder, Stream
+from scorewatch.onboarding.sample import chunks
+from scorewatch.runtime.sources import Sources
+from scorewatch.time import NEVER, duration_text, duration_words
+
+_IDS = 50_000
+ALIKE = "ids look alike"
+
+
+def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> str:
+    served, heard = (_times_by_id(config, stream, sources) for stream in STREAMS)
+    shared = served.keys() & heard.keys()
+    gaps = [abs(heard[key] - served[key]) for key in shared if NEVER not in (heard[key], served[key])]
+    if gaps and config.horizon and median(gaps) > config.horizon:
+        apart = f"outcomes are about {duration_words(median(gaps))} from their predictions"
+        return f"the ids match, but {apart}, and `horizon` is {duration_text(config.horizon)}."
+    if shared or not served or not heard:
+        return "the predictions that they belong to were rejected, or the outcomes withdrawn."
+    here, there = (next(iter(ids))[:80] for ids in (heard, served))
+    if _shape(here) == _shape(there):
+        return f"{ALIKE} (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
+    found = f"ids look like `{here}` in the outcomes and `{there}` in the predictions"
+    return f"{found}. Map `id` under `fields` so that they agree."
+
+
+def _times_by_id(config: MonitorConfig, stream: Stream, sources: Sources | None) -> dict[str, int]:
+    decoder = Decoder(config, stream, [], sources.registry if sources else None, live=False)
+    times: dict[str, int] = {}
+    for chunk in chunks(sources, getattr(config, stream)):
+        values = decoder.mapping.fields(chunk).values
+        pairs = zip(raw.identifiers(values["id"]).to_pylist(), decoder.times(values["ts"]).tolist(), strict=True)
+        times |= {key: at for key, at in pairs if key}
+        if len(times) > _IDS:
+            break
+    return times
+
+
+def _shape(text: str) -> str:
+    return "uuid" if re.fullmatch(r"[0-9a-f-]{36}", text) else re.sub(r"\d+", "9", re.sub(r"\b0+(?=\d)", "_", text))

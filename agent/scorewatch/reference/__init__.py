@@ -1,0 +1,1 @@
+"""What healthy means for a model: learning it and setting it. Nothing here opens a file or reads a clock."""

@@ -1,0 +1,104 @@
+"""What a review is about: one period of one monitor, and what it can be compared with."""
+
+import math
+from functools import cached_property
+
+from scorewatch.alerts.engine import Watcher
+from scorewatch.formatting import number, with_interval
+from scorewatch.reference.reference import Level, Levels
+from scorewatch.stats import change as fall
+from scorewatch.stats.change import Change
+from scorewatch.stats.metric import Metric
+from scorewatch.stats.reading import Reading
+from scorewatch.time import DAY
+from scorewatch.windows.history import Period
+from scorewatch.windows.panes import WHOLE, Scope
+
+# A review looks once a week, where rules look every hour, so it needs less than they do to be as sure.
+SURE = 2.8
+
+
+class Evidence:
+    def __init__(self, watcher: Watcher, period: Period) -> None:
+        self.watcher = watcher
+        self.period = period
+        self.history = watcher.history
+        self.config = watcher.config
+        self.catalogue = watcher.history.catalogue
+        self.lead = watcher.leads[0]
+        self.reference = watcher.reference
+        self.levels: Levels = self.reference.firm(WHOLE) if self.reference else {}
+        self.earlier = Period(2 * period.start - period.end, period.start)
+
+    def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
+        """Versions that were rolled back no longer say anything about the model that serves."""
+        return self.history.read(scope, period or self.period, True, self.watcher.state.rolled_back)
+
+    @cached_property
+    def now(self) -> Reading:
+        return self.read()
+
+    @cached_property
+    def before(self) -> Reading:
+        return self.read(WHOLE, self.earlier)
+
+    @cached_property
+    def halves(self) -> tuple[Reading, Reading]:
+        """Alternate days: one half to fit a remedy on, and the other to measure it on."""
+        days = self.history.panes.days(*self.period)
+        without = self.watcher.state.rolled_back
+        panes = [self.history.select(WHOLE, Period(day, day + DAY), True, without) for day in days]
+        even, odd = (self.catalogue.read([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
+        return even, odd
+
+    def change(self, key: str, margin: float | None = None, reading: Reading | None = None) -> Change | None:
+        metric = self.catalogue.metrics.get(key)
+        return fall.change(metric, reading or self.now, self.levels, margin or self.config.material) if metric else None
+
+    def usual(self, key: str) -> float | None:
+        return self.levels[key].value if key in self.levels else None
+
+    def like_for_like(self, metric: Metric, reading: Reading) -> Change | None:
+        return fall.like_for_like(self.catalogue, metric, reading, self.levels, self.config.material)
+
+    def fell(self, metric: Metric, reading: Reading | None = None) -> Change | None:
+        """The change, if the metric is surely and materially worse than the reference, traffic allowed for."""
+        reading = reading or self.now
+        change = self.change(metric.key, None, reading)
+        second = self.like_for_like(metric, reading)
+        tests = [second] if second and metric.name == "pr_auc" else [change, second or change]
+        return change if all(test and test.beyond(SURE) for test in tests) else None
+
+    def worse_than(self, reading: Reading, other: Reading, margin: float) -> Change | None:
+        """The lead metric of one reading against that of another, with any shift in the traffic allowed for."""
+        if other.evidence < other.enough:
+            return None
+        levels = dict(self.levels)
+        estimates = self.catalogue.estimates(other, [self.lead, *self.catalogue.headlines])
+        for key, estimate in estimates.items():
+            dispersion = self.levels[key].dispersion if key in self.levels else 1.0
+            levels[key] = Level(estimate.value, estimate.variance or 0.0, other.evidence, dispersion)
+        plain = fall.change(self.lead, reading, levels, margin) if self.lead.key in estimates else None
+        fair = plain and fall.like_for_like(self.catalogue, self.lead, reading, levels, margin)
+        return fair if plain and fair and fair.z < plain.z else plain
+
+    def against_reference(self, key: str) -> str:
+        metric = self.catalogue[key]
+        estimate = metric.of(self.now)
+        level = self.levels.get(key)
+        if estimate is None:
+            return f"{metric.title} is undefined."
+        return f"{metric.title} is {with_interval(estimate)}" + (
+            f", against a reference of {number(level.value)}." if level else "."
+        )
+
+
+def difference(a: Reading, b: Reading, metric: Metric) -> str:
+    """With an interval that treats the two as independent, which on shared traffic is on the safe side."""
+    first = metric.of(a)
+    second = metric.of(b)
+    if first is None or second is None:
+        return "unknown"
+    gap = first.value - second.value
+    reach = 1.96 * math.sqrt((first.variance or 0.0) + (second.variance or 0.0))
+    return f"{'+' * (gap > 0)}{number(gap)} (95% interval {number(gap - reach)} to {number(gap + reach)})"

@@ -1,0 +1,204 @@
+"""One agent's part in one monitor: it runs the shards that Kafka gives it, and publishes the merge of all.
+
+Rules and references have state, so it is kept in one place: with shard 0, whose owner advances it.
+"""
+
+import logging
+import time
+from dataclasses import replace
+from typing import Any
+
+from scorewatch.config import Config
+from scorewatch.errors import Unavailable, UserError
+from scorewatch.events.decoder import STREAMS
+from scorewatch.outputs.summary import ALL_TIME, summary
+from scorewatch.runtime.cluster.group import Group
+from scorewatch.runtime.cluster.overview import Ends, Overview
+from scorewatch.runtime.cluster.shard import Shard
+from scorewatch.runtime.cluster.stored import SharedState
+from scorewatch.runtime.pace import Pace
+from scorewatch.runtime.publisher import Publisher
+from scorewatch.runtime.runner import checkpoint_pace, reading_pace
+from scorewatch.runtime.sources import Sources
+from scorewatch.snapshot import Health, Snapshot
+from scorewatch.state.storage import Storage
+from scorewatch.time import SECOND, wall_clock
+from scorewatch.windows.history import History
+
+log = logging.getLogger("scorewatch")
+_RETRY_SECONDS = 0.2
+_BACKLOG_SPACING = 6
+
+
+class Member:
+    def __init__(self, name: str, config: Config, sources: Sources) -> None:
+        self._name = name
+        self._config = config
+        self._monitor = config.monitors[name]
+        self._sources = sources
+        self._storage = Storage(config, name)
+        monitors = len(config.monitors)
+        self._overview = Overview(name, self._monitor, self._storage)
+        self._publisher = Publisher(name, self._overview.watcher, self._overview.judgement.checkpoint.monitor, monitors)
+        self._group: Group | None = None
+        self._term: object = None  # in which the shards were last found to be this agent's
+        self._shards: dict[int, Shard] = {}
+        self._reading = reading_pace(monitors)
+        self._saving = checkpoint_pace(config)
+        self._merging = Pace(min(config.checkpoint_every / SECOND, 1), 60, 0.03 / monitors)
+        self._saved_revision = -1
+        self._trouble = ""
+        self._troubled_from = time.monotonic()
+        self._health = Health()
+        self._read_at = 0.0
+        self.snapshot = Snapshot(name, self._monitor)
+
+    def step(self) -> float:
+        try:
+            ends = self._ends()
+            self._follow_group(len(ends["predictions"]))
+            self._work(ends)
+            self._trouble = ""
+            self._troubled_from = time.monotonic()
+        except (Unavailable, FileNotFoundError) as cause:
+            # A file goes missing when its shard has moved on meanwhile, and then the next try finds the new one.
+            if time.monotonic() - self._troubled_from > 5 and str(cause) != self._trouble:
+                log.warning("%s: %s", self._name, cause)
+                self._trouble = str(cause)
+                self.snapshot = replace(self.snapshot, health=replace(self.snapshot.health, problems=(self._trouble,)))
+            return time.monotonic() + _RETRY_SECONDS
+        return min(self._merging.next, self._read_at) if self._term else time.monotonic() + _RETRY_SECONDS
+
+    def _ends(self) -> Ends:
+        topics = {stream: self._sources.directory.topic(getattr(self._monitor, stream).topic) for stream in STREAMS}
+        for stream, topic in topics.items():
+            if not topic.bounds:
+                raise Unavailable(f"Topic {getattr(self._monitor, stream).topic} does not exist.")
+        counts = [len(topic.bounds) for topic in topics.values()]
+        if self._monitor.co_partitioned and counts[0] != counts[1]:
+            raise UserError(f"`co_partitioned` is not true: the topics have {counts[0]} and {counts[1]} partitions.")
+        return {
+            stream: {partition: end for partition, (_, end) in topic.bounds.items()} for stream, topic in topics.items()
+        }
+
+    def _committed(self, shards: list[int]) -> dict[int, str]:
+        """Kafka forgets the offsets of a group that has been empty for a week. The storage does not."""
+        assert self._group
+        committed = self._group.checkpoints()
+        found = {shard: committed.get(shard) or self._storage.newest(shard) for shard in shards}
+        return {shard: name for shard, name in found.items() if name}
+
+    def _follow_group(self, partitions: int) -> None:
+        config = self._config
+        assert config.kafka and config.cluster
+        if self._group and self._group.must_join_anew(partitions):
+            self._group.close()
+            self._group = self._term = None
+        self._group = self._group or Group(
+            config.kafka, config.cluster, self._name, self._monitor.predictions.topic or ""
+        )
+        if (term := self._group.term) == self._term:
+            return
+        self._term = None
+        if term:
+            committed = self._committed(sorted(term[1]))
+            for number, shard in list(self._shards.items()):
+                if number not in term[1] or committed.get(number) not in shard.names:
+                    self._shards.pop(number).give_up()
+                    self._overview.judging &= number != 0
+            for number in sorted(term[1] - self._shards.keys()):
+                self._shards[number] = Shard(
+                    self._name, number, config, self._sources, self._storage, committed.get(number)
+                )
+            self._term = term
+            self._merging.next = 0.0
+            log.info("%s: this agent has shards %s.", self._name, sorted(self._shards))
+
+    def _work(self, ends: Ends) -> None:
+        overview = self._overview
+        shards = self._shards.values() if self._term else ()
+        if time.monotonic() >= self._read_at:
+            with self._reading.timed():
+                for shard in shards:
+                    shard.step(overview.history.state.settled)
+            self._read_at = min(
+                (shard.intake.next_read(self._reading.next) for shard in shards), default=self._reading.next
+            )
+        requested = []
+        if self._merging.due:
+            with self._merging.timed():
+                if overview.refresh(self._committed(list(ends["predictions"])), 0 in self._shards):
+                    self._publisher.touch()
+                if overview.judging and self._term:
+                    requested = self._judge(ends)
+                self._health = self._measure(ends)
+        # As in a single agent, an alert is saved before it is published.
+        revision = overview.watcher.state.lifecycle.revision
+        unsaved = overview.judging and revision != self._saved_revision
+        # Every agent reads every checkpoint, so in a backlog, where they show nothing current, fewer are made.
+        spacing = 1 if all(shard.intake.caught_up for shard in shards) else _BACKLOG_SPACING
+        saving = self._saving
+        if self._term and (unsaved or time.monotonic() >= saving.last + spacing * (saving.next - saving.last)):
+            self.checkpoint()
+        if not overview.judging or revision == self._saved_revision:
+            if requested:
+                self._storage.clear_request(requested)
+            self._publisher.publish(self._health)
+            self.snapshot = replace(self._publisher.snapshot, rules=dict(overview.judgement.rules))
+
+    def _judge(self, ends: Ends) -> list[Any]:
+        overview = self._overview
+        state = self._overview.history.state
+        before = dict(state.clocks), overview.judgement.rules, overview.watcher.state.lifecycle.revision
+        if requested := self._storage.requested_reference():
+            overview.watcher.set_reference(requested[0])
+        overview.judge(ends, wall_clock())
+        if before != (state.clocks, overview.judgement.rules, overview.watcher.state.lifecycle.revision):
+            self._shards[0].unsaved = True
+            self._publisher.touch()
+        return requested
+
+    def _measure(self, ends: Ends) -> Health:
+        """For the whole cluster, so that every agent exports the same."""
+        overview = self._overview
+        lags = self._overview.lag(ends)
+        manifests = [overview.manifests.get(shard) for shard in ends["predictions"]]
+        saved = [
+            0 if each is None else each.checkpoint.saved_at if any(behind) else wall_clock()
+            for each, *behind in zip(manifests, *lags.values(), strict=True)
+        ]
+        outcomes = sum(lags["outcomes"]) if self._monitor.co_partitioned else max(lags["outcomes"])
+        return Health(
+            caught_up=overview.caught_up(ends),
+            problems=tuple({problem: 0 for shard in self._shards.values() for problem in shard.intake.problems}),
+            lag={"predictions": sum(lags["predictions"]), "outcomes": outcomes},
+            ledger_rows=sum(each.progress.ledger_rows for each in manifests if each),
+            ledger_bytes=sum(each.progress.ledger_bytes for each in manifests if each),
+            checkpointed=min(saved),
+        )
+
+    def checkpoint(self) -> None:
+        overview = self._overview
+        group = self._group
+        with self._saving.timed():
+            for number, shard in self._shards.items():
+                judgement = overview.judgement if number == 0 and overview.judging else None
+                revision = overview.watcher.state.lifecycle.revision
+                if not group or not self._term or group.term != self._term:
+                    return
+                if shard.unsaved or (judgement and revision != self._saved_revision):
+                    if not shard.checkpoint(judgement, group.commit):
+                        self._term = None  # the shard may be another's now, which Kafka will say
+                    elif judgement:
+                        self._saved_revision = revision
+
+    def summary(self) -> dict[str, Any]:
+        stored = SharedState(self._config, self._name, dict(self._overview.manifests))
+        state = stored.checkpoint().monitor
+        return summary(History(self._monitor, state.history, stored.panes(self._monitor, totals=ALL_TIME)), state)
+
+    def close(self) -> None:
+        for shard in self._shards.values():
+            shard.close()
+        if self._group:
+            self._group.close()

@@ -1,0 +1,118 @@
+"""Makes a monitor's snapshots, each part as often as its cost allows."""
+
+import logging
+import time
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from scorewatch.alerts.engine import Watcher
+from scorewatch.alerts.incident import Incident
+from scorewatch.monitor import MonitorState
+from scorewatch.review.review import last_settled_week, review
+from scorewatch.runtime.pace import Pace
+from scorewatch.snapshot import Health, Results, Snapshot
+from scorewatch.time import FOREVER, minute_text
+
+log = logging.getLogger("scorewatch")
+_SEGMENT_SECONDS = 0.1
+_BACKLOG_SECONDS = 30
+
+
+class Publisher:
+    def __init__(self, name: str, watcher: Watcher, state: MonitorState, monitors: int) -> None:
+        """`monitors` share the process, and so the time."""
+        self._watcher = watcher
+        self._state = state
+        self._results = Results(watcher)
+        self._whole = Pace(0.5, 60, 0.1 / monitors if monitors < 10 else 0.04 / monitors)
+        self._segments = Pace(2, 120, 0.04 / monitors if monitors < 10 else 0.02 / monitors)
+        self._review = Pace(2, 600, 0.02 / monitors)
+        self._stale = {self._whole, self._segments}
+        self._revision = -1
+        self._was_caught_up = False
+        self._reviewed: object = None
+        self._backlog_shown = time.monotonic()
+        self.snapshot = Snapshot(name, watcher.config, incidents=tuple(map(copy, state.watcher.lifecycle.incidents)))
+
+    def touch(self) -> None:
+        """Call when panes or clocks have changed."""
+        self._stale |= {self._whole, self._segments}
+
+    def publish(self, health: Health) -> None:
+        history = self._watcher.history
+        if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
+            self._was_caught_up = True
+            self._whole.next = self._segments.next = self._review.next = 0.0
+        # Values from the middle of a backlog interest nobody, so working it off goes first.
+        if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
+            self._backlog_shown = time.monotonic()
+            self._refresh_results()
+            self._refresh_review()
+        self._refresh_alerts()
+        settle = None if history.settle >= FOREVER else history.settle
+        health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
+        self._update(health=health, rules=self._watcher.rule_states())
+        if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
+            rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
+            self._update(events=self._state.events, rejected=rejected)
+
+    def _update(self, **parts: Any) -> None:
+        self.snapshot = replace(self.snapshot, **parts)
+
+    def _refresh_results(self) -> None:
+        if self._whole in self._stale and self._whole.due:
+            with self._whole.timed():
+                self._results.refresh_whole()
+            self._stale.discard(self._whole)
+            self._update(
+                results=self._results.values, reference=self._watcher.reference, lead=self._watcher.leads[0].key
+            )
+        if self._segments in self._stale and self._segments.due and self._watcher.config.segments:
+            with self._segments.timed():
+                done = self._results.refresh_segments(_SEGMENT_SECONDS)
+            if done:
+                self._stale.discard(self._segments)
+                self._update(results=self._results.values)
+            else:
+                self._segments.next = min(self._segments.next, self._segments.last + 2 * _SEGMENT_SECONDS)
+
+    def _refresh_review(self) -> None:
+        history = self._watcher.history.state
+        state = self._watcher.state
+        basis = (
+            last_settled_week(history).end if history.settled > 0 else 0,
+            state.lifecycle.revision,
+            state.learning.next_day,
+        )
+        if basis != self._reviewed and self._review.due:
+            with self._review.timed():
+                self._update(review=review(self.snapshot.name, self._watcher))
+            self._reviewed = basis
+
+    def _refresh_alerts(self) -> None:
+        lifecycle = self._watcher.state.lifecycle
+        if lifecycle.revision != self._revision:
+            self._revision = lifecycle.revision
+            incidents = tuple(map(copy, lifecycle.incidents))
+            _log_changes(self.snapshot.name, self.snapshot.incidents, incidents)
+            self._update(incidents=incidents, reference=self._watcher.reference, lead=self._watcher.leads[0].key)
+            self.touch()
+        elif any(incident not in self.snapshot.firing for incident in lifecycle.firing):  # their texts have moved on
+            self._update(incidents=tuple(map(copy, lifecycle.incidents)))
+
+
+def _log_changes(name: str, before: tuple[Incident, ...], after: tuple[Incident, ...]) -> None:
+    known = {incident.number: incident for incident in before}
+    for incident in after:
+        old = known.get(incident.number)
+        if old is None:
+            level = logging.WARNING if incident.part_of is None and incident.ended is None else logging.INFO
+            started = minute_text(incident.started)
+            log.log(
+                level, "%s: %s alert %s since %s. %s", name, incident.severity, incident.name, started, incident.summary
+            )
+        if incident.ended is not None and (old is None or old.ended is None):
+            log.info(
+                "%s: alert %s ended at %s (%s).", name, incident.name, minute_text(incident.ended), incident.ending
+            )

@@ -1,0 +1,73 @@
+"""References that a user asks for: from stored days, from a holdout file, or from stated values."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from scorewatch.alerts.engine import Watcher
+from scorewatch.config import MonitorConfig
+from scorewatch.config.stream import StreamConfig
+from scorewatch.errors import UserError, did_you_mean
+from scorewatch.events.decoder import STREAMS
+from scorewatch.reference.reference import Reference, build, with_values
+from scorewatch.runtime.replay import replay
+from scorewatch.state.reader import StateReader
+from scorewatch.time import DAY, FOREVER, NEVER, date_text, floor
+from scorewatch.windows.history import History
+
+
+def _too_little(config: MonitorConfig, where: str) -> UserError:
+    task = config.catalogue.task
+    return UserError(f"{where} fewer than the {task.enough} labelled {task.evidence_unit} that a reference needs.")
+
+
+def from_dates(config: MonitorConfig, store: StateReader, start: int, end: int) -> Reference:
+    state = store.checkpoint(config).monitor
+    if end > (settled := floor(state.history.settled, DAY)):
+        last = f"The last settled day is {date_text(settled - 1)}" if settled > 0 else "No day has settled yet"
+        raise UserError(f"A reference is made of settled days only. {last}.")
+    watcher = Watcher(History(config, state.history, store.panes(config, start, end)), state.watcher)
+    days = watcher.history.panes.days(start, end)
+    if not days or not (reference := build(watcher.history, days, "dates", watcher.watched, state.watcher.rolled_back)):
+        raise _too_little(config, "Those days hold")
+    return reference
+
+
+def from_holdout(config: MonitorConfig, path: Path) -> Reference:
+    """The file has both halves in each row, under the fields' own names or those that the config maps them to."""
+    streams = {}
+    for name in STREAMS:
+        mapped = {key: source for key, source in getattr(config, name).fields.items() if key not in ("id", "ts")}
+        fields = {
+            key: {"first": [key, source]} if source.constant is None and not source.columns else key
+            for key, source in mapped.items()
+        }
+        fields |= {key: source for key, source in mapped.items() if source.columns}
+        streams[name] = StreamConfig.model_validate({"files": path.absolute(), "fields": fields})
+    alone = config.model_copy(
+        update=streams | {"horizon": None, "start": None, "exclude": [], "shadow": [], "default_label": None}
+    )
+    with TemporaryDirectory(prefix="scorewatch-") as folder:
+        watcher = replay("holdout", alone, Path(folder)).watcher
+        reference = build(watcher.history, watcher.history.panes.days(NEVER, FOREVER), "holdout", watcher.watched)
+    if reference is None:
+        raise _too_little(config, f"{path} holds")
+    # Every row of a holdout has its label at once, which says nothing of production.
+    levels = {key: level for key, level in reference.levels.items() if not key.startswith("label_")}
+    return msgspec.structs.replace(reference, levels=levels, period=None)
+
+
+def from_values(config: MonitorConfig, pairs: list[str]) -> Reference:
+    metrics = config.catalogue.metrics
+    values = {}
+    for key, _, text in (pair.partition("=") for pair in pairs):
+        if key not in metrics:
+            raise UserError(f"This monitor has no metric `{key}`. {did_you_mean(key, metrics)}")
+        try:
+            values[key] = float(text)
+        except ValueError:
+            raise UserError(f"Write the value like {key}=0.58.") from None
+        if not metrics[key].range[0] <= values[key] <= metrics[key].range[1] or abs(values[key]) > 1e30:
+            raise UserError(f"`{key}` lies between {metrics[key].range[0]:g} and {metrics[key].range[1]:g}.")
+    return with_values(None, values, "values")

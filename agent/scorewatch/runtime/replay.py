@@ -1,0 +1,95 @@
+"""Files to their end through the same monitor that runs live."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import OUTCOME_FIELDS
+from scorewatch.errors import UserError
+from scorewatch.events.decoder import STREAMS
+from scorewatch.feed.feed import Feed, FeedState
+from scorewatch.monitor import Monitor
+from scorewatch.sources.files import Files, matching
+from scorewatch.time import duration_text, wall_clock
+
+_FEW = 10  # so few rejects are listed with the result, whatever their share
+Progress = Callable[[int, int], None]  # of bytes read, and bytes in all
+
+
+class NothingJoined(UserError):
+    pass
+
+
+def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = lambda done, total: None) -> Monitor:
+    """The ledger spills into `folder`. Fails where the result would mean nothing."""
+    for stream in STREAMS:
+        if getattr(config, stream).topic:
+            raise UserError(
+                f"monitors.{name}.{stream}: a replay reads `files`. To go through a topic, use `scorewatch run`."
+            )
+    monitor = _read(config, folder, progress, sort=False) or _read(config, folder, progress, sort=True)
+    assert monitor
+    if problem := _problem(monitor):
+        raise UserError(f"Monitor {name}: {problem}")
+    if (events := monitor.state.events)["outcomes"] and not events["joined"]:
+        within = f" within the horizon of {duration_text(config.horizon)}" if config.horizon else ""
+        raise NothingJoined(f"Monitor {name}: none of {events['outcomes']:,} outcomes matches a prediction{within}:")
+    return monitor
+
+
+def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -> Monitor | None:
+    """None if the files turn out to need sorting."""
+    monitor = Monitor(config, folder, live=False)
+    now = wall_clock()
+    total = sum(path.stat().st_size for stream in STREAMS for path in matching(getattr(config, stream).files))
+
+    def open_files(stream: str, *_: object) -> Files:
+        return Files(getattr(config, stream), {}, follow=False)
+
+    feed = Feed(config, FeedState(), monitor.state.history.classes, open_files, now, live=False)
+    try:
+        if sort:
+            feed.sort(now)
+        while len(feed.drained) < len(STREAMS):
+            if feed.read(now):
+                lanes = [lane for stream in feed.streams.values() for lane in stream.lanes.values()]
+                if any(lane.disorder > config.lateness for lane in lanes) and not sort:
+                    return None
+                progress(total - sum(lane.lag for lane in lanes), total)
+            monitor.take(feed.batch(now), ended=feed.drained)
+            monitor.ledger.tidy()
+    finally:
+        feed.close()
+    return monitor
+
+
+def example(monitor: Monitor, stream: str, reason: str) -> str:
+    """A sentence about one reject. A record that both streams read may have been kept for only one of them."""
+    alike = [reject for reject in monitor.state.rejects if reject.reason == reason]
+    alike.sort(key=lambda reject: reject.stream != stream)
+    return f" At {alike[0].place or stream}: {alike[0].detail}." if alike else ""
+
+
+def why_left_out(monitor: Monitor, stream: str) -> str:
+    """A sentence about a stream that gave no events though it has records."""
+    config = monitor.config
+    ignored = monitor.state.events["ignored"]
+    causes = ["`where`"] * bool(getattr(config, stream).where) + ["`start`"] * (config.start is not None)
+    if stream == "outcomes" and config.side_by_side:
+        field = OUTCOME_FIELDS[config.task][0]
+        causes.append(f"having no `{field}`. If it goes by another name, map it under `fields`")
+    return f" {ignored:,} records were left out, for {' or '.join(causes)}." if ignored and causes else ""
+
+
+def _problem(monitor: Monitor) -> str | None:
+    config = monitor.config
+    events = monitor.state.events
+    for stream in STREAMS:
+        reasons = monitor.state.rejected.get(stream, {})
+        if (rejected := sum(reasons.values())) > events[stream] and (rejected >= _FEW or not events[stream]):
+            reason = max(reasons, key=reasons.__getitem__)
+            share = f"{rejected:,} of {rejected + events[stream]:,} {stream}"
+            return f"{share} were rejected, mostly as {reason}.{example(monitor, stream, reason)}"
+        if not events[stream] and (stream == "predictions" or config.default_label is None):
+            return f"there are no {stream} in {getattr(config, stream).place}.{why_left_out(monitor, stream)}"
+    return None

@@ -1,0 +1,158 @@
+"""The loop: has each monitor poll, feed, checkpoint and publish in turn, and keeps one's failure from the others."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from typing import Any
+
+from scorewatch.config import Config
+from scorewatch.errors import UserError
+from scorewatch.events.decoder import check_monitor
+from scorewatch.outputs.alertmanager import Notifier
+from scorewatch.outputs.web import serve
+from scorewatch.runtime.runner import Runner, Worker
+from scorewatch.runtime.sources import Sources
+from scorewatch.snapshot import Health, Snapshot
+from scorewatch.state import folder
+from scorewatch.state.store import DATABASE, Store, monitor_folder
+
+log = logging.getLogger("scorewatch")
+_RETRY_SECONDS = 15
+_STUCK_SECONDS = 120
+_NEED_A_RESTART = ("state_dir", "listen", "external_url", "kafka", "schema_registry", "alertmanagers", "cluster")
+
+
+def _failure(error: Exception, message: str) -> str:
+    """Log an error, and return what may be shown outside: the text of an unforeseen one may quote an event."""
+    foreseen = isinstance(error, UserError | OSError)
+    failure = str(error) if foreseen else f"An internal {type(error).__name__}; see the log."
+    log.error(message, failure, exc_info=not foreseen)
+    return failure
+
+
+class Service:
+    def __init__(self, config: Config, load: Callable[[], Config], sources: Sources | None = None) -> None:
+        """`load` reads the config again, on a reload."""
+        self.config = config
+        self._load = load
+        self._sources = sources or Sources(config)
+        self.snapshots: dict[str, Snapshot] = {name: Snapshot(name, each) for name, each in config.monitors.items()}
+        self.reload_error: str | None = None
+        self.ready = False
+        self.notifier = Notifier(config, lambda: list(self.snapshots.values()))
+        self._workers: dict[str, Worker] = {}
+        self._due: dict[str, float] = {}
+        self._stopping = self._reloading = False
+        self._beat = time.monotonic()
+
+    @property
+    def healthy(self) -> bool:
+        return time.monotonic() - self._beat < _STUCK_SECONDS
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def reload(self) -> None:
+        self._reloading = True
+
+    def summary(self, name: str) -> dict[str, Any] | None:
+        worker = self._workers.get(name)
+        return worker.summary() if worker else None
+
+    def run(self, started: Callable[[], None] = lambda: None) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(folder.lock(self.config.state_dir))
+            stack.enter_context(closing(self._sources))
+            stack.enter_context(serve(self))
+            stack.callback(self._close_all)
+            for name in self.config.monitors:
+                self._open(name)
+            stack.enter_context(self.notifier.running())
+            self.ready = True
+            started()
+            while not self._stopping:
+                self._turn()
+            for name in list(self._workers):
+                self._guarded(name, self._workers[name].checkpoint)
+            log.info("Stopped after a last checkpoint.")
+
+    def _turn(self) -> None:
+        if self._reloading:
+            self._reloading = False
+            self._reload()
+        for name in self.config.monitors:
+            self._beat = time.monotonic()
+            if self._beat >= self._due.get(name, 0.0) and not self._stopping:
+                self._guarded(name, lambda: self._step(name))  # noqa: B023
+        time.sleep(min(max(min(self._due.values(), default=0.0) - time.monotonic(), 0.0), 0.25))
+
+    def _open(self, name: str) -> None:
+        if self.config.cluster:
+            from scorewatch.runtime.cluster.member import Member
+
+            self._workers[name] = Member(name, self.config, self._sources)
+        else:
+            self._workers[name] = Runner(name, self.config, self._sources)
+        self._beat = time.monotonic()
+
+    def _step(self, name: str) -> None:
+        if name not in self._workers:
+            self._open(name)
+        self._due[name] = self._workers[name].step()
+        self.snapshots = self.snapshots | {name: self._workers[name].snapshot}
+
+    def _guarded(self, name: str, work: Callable[[], None]) -> None:
+        """After a failure, memory may be half changed. The monitor drops it, and starts again from its checkpoint."""
+        try:
+            work()
+        except Exception as error:
+            failure = _failure(error, f"{name}: %s Trying again in {_RETRY_SECONDS} s.")
+            self._close(name)
+            self._due[name] = time.monotonic() + _RETRY_SECONDS
+            last = self.snapshots[name]
+            health = Health(failure, checkpointed=last.health.checkpointed)
+            self.snapshots = self.snapshots | {name: replace(last, results=(), rules={}, health=health)}
+
+    def _close(self, name: str) -> None:
+        if worker := self._workers.pop(name, None):
+            with suppress(Exception):
+                worker.close()
+
+    def _close_all(self) -> None:
+        for name in list(self._workers):
+            self._close(name)
+
+    def _reload(self) -> None:
+        try:
+            config = self._load()
+            for key in _NEED_A_RESTART:
+                if getattr(config, key) != getattr(self.config, key):
+                    raise UserError(f"A change to `{key}` needs a restart.")
+            for name, monitor in config.monitors.items():
+                check_monitor(monitor, self._sources.registry)
+                if (monitor_folder(config.state_dir, name) / DATABASE).exists():
+                    with closing(Store(monitor_folder(config.state_dir, name), writable=False)) as store:
+                        store.checkpoint(monitor)
+        except Exception as error:
+            self.reload_error = _failure(error, "The config was not reloaded, and the old one stays in force. %s")
+            return
+        changed = [
+            name
+            for name, old in self.config.monitors.items()
+            if name not in config.monitors
+            or old.model_dump() != config.monitors[name].model_dump()
+            or config.checkpoint_every != self.config.checkpoint_every
+        ]
+        for name in changed:
+            if name in self._workers:
+                self._guarded(name, self._workers[name].checkpoint)
+            self._close(name)
+            self._due.pop(name, None)
+        self.config = config
+        self.reload_error = None
+        self.snapshots = {
+            name: self.snapshots.get(name, Snapshot(name, each)) for name, each in config.monitors.items()
+        }
+        log.info("Reloaded the config.")

@@ -1,0 +1,66 @@
+"""The default reader, on kafka-python."""
+
+from collections.abc import Collection
+
+from kafka import KafkaConsumer, TopicPartition, errors
+
+from scorewatch.config.root import KafkaConfig
+from scorewatch.errors import Unavailable
+from scorewatch.sources.kafka.connection import connect, explain
+from scorewatch.sources.kafka.internals import Fetched
+from scorewatch.sources.kafka.reader import MAX_MESSAGES, Messages, OutOfRange
+
+# Larger fetches cost less for each record, until their copies no longer fit the memory that malloc keeps at hand.
+_FETCH_BYTES = 6 << 20
+_PARTITION_BYTES = 3 << 20
+_WAITING_BYTES = 128 << 20  # a fetch of each paused partition may wait in memory
+
+
+class PureReader:
+    def __init__(self, config: KafkaConfig, topic: str, offsets: dict[int, int]) -> None:
+        self._config = config
+        self._positions = dict(offsets)
+        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._paused: set[int] = set()
+        self._consumer = connect(
+            KafkaConsumer,
+            config,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=min(_WAITING_BYTES // len(offsets), _PARTITION_BYTES),
+        )
+        self._consumer._fetcher.PartitionRecords = Fetched
+        self._consumer.assign(list(self._places.values()))
+        for partition, offset in offsets.items():
+            self._consumer.seek(self._places[partition], offset)
+
+    def fetch(self, paused: Collection[int]) -> dict[int, Messages]:
+        self._consumer.pause(*(self._places[partition] for partition in set(paused) - self._paused))
+        self._consumer.resume(*(self._places[partition] for partition in self._paused - set(paused)))
+        self._paused = set(paused)
+        try:
+            fetched = self._consumer.poll(timeout_ms=0, max_records=MAX_MESSAGES)
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+            raise OutOfRange from None
+        except errors.KafkaError as error:
+            raise Unavailable(explain(self._config, error)) from None
+        parts: dict[int, Messages] = {place.partition: repeated[0] for place, repeated in fetched.items()}
+        assert all(repeated[0] is repeated[-1] for repeated in fetched.values()), "one fetch of a partition at a time"
+        for partition, messages in parts.items():
+            self._positions[partition] = messages.offset(-1) + 1
+        return parts
+
+    def positions(self) -> dict[int, int]:
+        for partition, place in self._places.items():
+            try:
+                self._positions[partition] = self._consumer.position(place, timeout_ms=0) or self._positions[partition]
+            except errors.KafkaError:
+                continue  # the next fetch meets the same error
+        return self._positions
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False)

@@ -1,0 +1,102 @@
+"""What a broker sent of one partition, taken whole.
+
+kafka-python makes three objects of each record, at several times the cost of all else that the agent does with it.
+This stands in for the class that does so, and leaves requests, leaders and positions to the client.
+"""
+
+import struct
+from typing import Any
+
+from crc32c import crc32c
+from kafka import codec
+from kafka.consumer.fetcher import Fetcher
+from kafka.errors import CorruptRecordError
+
+from scorewatch.sources.kafka.reader import MAX_MESSAGES, Messages
+from scorewatch.sources.kafka.records import Batch, messages_of
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Envelope
+
+_CODECS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
+_read_header = struct.Struct(">qiibIhiqqq6xi").unpack_from
+_HEADER_BYTES = 61
+_LENGTH_FROM = 12
+_FORMAT_AT = 16
+_CHECKED_FROM = 21
+_CODEC = 7
+_APPENDED = 8
+_TRANSACTION = 16
+_MARKER = 32  # among a batch's flags
+_FEW_BYTES = 4000  # the client's own way is quicker for so little
+_MAX_BYTES = 32 << 20
+_RECORD_BYTES = 200  # decompressed, and more for each record; what lies beyond is fetched again
+
+
+class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
+    next_fetch_offset: int
+
+    def __init__(self, offset: int, place: Any, records: Any, **options: Any) -> None:
+        super().__init__(offset, place, records, **options)
+        self._data = bytes(records._buffer)
+
+    def take(self, _: int | None = None) -> list[Messages]:
+        """All at once. They are repeated for each record, as the client counts these to bound a poll."""
+        if len(self._data) < _FEW_BYTES or self._data[_FORMAT_AT] != 2:
+            messages = _one_by_one(super().take(MAX_MESSAGES))
+        else:
+            batches, following, epoch = self._committed_batches()
+            messages = messages_of(batches, self.fetch_offset) if batches else _one_by_one([])
+            self.next_fetch_offset = following
+            self.leader_epoch = epoch
+            self.bytes_read = len(self._data)
+        self.drain()
+        return [messages] * len(messages.values)
+
+    def _committed_batches(self) -> tuple[list[Batch], int, int]:
+        """With the offset that follows them, and the leader's epoch."""
+        data = self._data
+        batches = list[Batch]()
+        place = 0
+        room = _MAX_BYTES
+        following = self.fetch_offset
+        leader = -1
+        while place + _HEADER_BYTES <= len(data) and room > 0:
+            offset, length, epoch, kind, crc, flags, last, time, latest, producer, size = _read_header(data, place)
+            end = place + _LENGTH_FROM + length
+            if end > len(data) or kind != 2:
+                break
+            if end < place + _HEADER_BYTES or crc32c(data[place + _CHECKED_FROM : end]) != crc:
+                if place:  # what lies before it is good, and the next fetch starts here
+                    break
+                raise CorruptRecordError(f"the batch at offset {offset} does not match its checksum")
+            body = data[place + _HEADER_BYTES : end]
+            place = end
+            following = offset + last + 1
+            leader = epoch
+            if flags & (_TRANSACTION | _MARKER) and self._is_void(flags, producer, following):
+                continue
+            if size and following > self.fetch_offset:
+                body = _CODECS[flags & _CODEC](body) if flags & _CODEC else body
+                batches.append((body, size, offset, latest if flags & _APPENDED else time, flags & _APPENDED))
+                room -= len(body) + _RECORD_BYTES * size
+        return batches, following, leader
+
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Any marker ends a transaction. The client looks inside, and fails on one that compaction has emptied."""
+        return bool(batch.is_control_batch)
+
+    def _is_void(self, flags: int, producer: int, following: int) -> bool:
+        """Whether a batch is of an aborted transaction, or the marker that ends one of either kind."""
+        self._consume_aborted_transactions_up_to(following - 1)
+        if flags & _MARKER:
+            self.aborted_producer_ids.discard(producer)
+        return bool(flags & _MARKER) or producer in self.aborted_producer_ids
+
+
+def _one_by_one(records: list[Any]) -> Messages:
+    return Messages(
+        Packed.of([record.value for record in records]),
+        lambda index: records[index].offset,
+        lambda: [record.timestamp for record in records],
+        lambda: [Envelope(record.key, record.headers) for record in records],
+    )

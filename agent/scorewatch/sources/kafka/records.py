@@ -1,0 +1,94 @@
+"""The records of Kafka's batches, a column at a time. The layout is that of message format 2."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from kafka.errors import CorruptRecordError
+from kafka.record.util import decode_varint
+
+from scorewatch.columns import Array
+from scorewatch.sources.kafka.reader import Messages
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Envelope
+
+# Its records, decompressed; their number; the offset and the time that they count from; and whether that time is the
+# broker's, which stands for them all.
+Batch = tuple[bytes, int, int, int, int]
+# What a length's first byte adds to the place: its share of the length, and the one or two bytes that state it.
+_SHORT = [(low & 127) // 2 + 1 + low // 128 for low in range(256)]
+
+
+def messages_of(batches: Sequence[Batch], first: int) -> Messages:
+    """From the `first` offset on, since a fetch starts with the whole batch that holds it."""
+    bodies, counts, *fields = zip(*batches, strict=True)
+    data = b"".join(bodies)
+    sizes, lengths, *headers = (np.fromiter(each, np.int64) for each in (counts, map(len, bodies), *fields))
+    offsets, times, appended = (column.repeat(sizes) for column in headers)
+    try:
+        bounds = np.fromiter(_record_bounds(data, sum(counts)), np.int64)
+        octets = np.frombuffer(data, np.uint8)
+        places = _varints(octets, bounds[:-1])[1] + 1  # past the length and the attributes
+        time_steps, places = _varints(octets, places)
+        offset_steps, places = _varints(octets, places)
+        key_sizes, keys = _varints(octets, places)
+        value_sizes, values = _varints(octets, keys + np.maximum(key_sizes, 0))
+        rests = values + np.maximum(value_sizes, 0)
+        whole = (rests < bounds[1:]).all() and (bounds[sizes.cumsum()] == lengths.cumsum()).all()
+    except (IndexError, ValueError):
+        whole = False
+    if not whole:
+        raise CorruptRecordError(f"the records from offset {first} on do not fill their batches")
+    offsets += offset_steps
+    rows = slice(int(offsets.searchsorted(first)), None)
+    return Messages(
+        Packed.cut(data, values[rows], value_sizes[rows]),
+        lambda index: int(offsets[rows][index]),
+        lambda: (times + time_steps * (appended == 0))[rows].tolist(),
+        lambda: [
+            Envelope(key, _headers(data, place))
+            for key, place in zip(Packed.cut(data, keys[rows], key_sizes[rows]), rests[rows].tolist(), strict=True)
+        ],
+    )
+
+
+def _record_bounds(data: bytes, count: int) -> list[int]:
+    """Each record starts with its length, so this alone must go one by one."""
+    place = 0
+    bounds = [0]
+    for _ in range(count):
+        if (low := data[place]) < 128:
+            place += _SHORT[low]
+        elif (high := data[place + 1]) < 128:
+            place += _SHORT[low] + 64 * high
+        else:
+            place = sum(decode_varint(data, place))
+        bounds.append(place)
+    return bounds
+
+
+def _varints(octets: Array, places: Array) -> tuple[Array, Array]:
+    """The zigzag numbers at these places, and the place after each."""
+    digits = octets.take(places)
+    numbers = (digits & 127).astype(np.uint64)
+    places = places + 1
+    more = digits > 127
+    for shift in range(7, 70, 7):
+        if not more.any():
+            break
+        digits = octets.take(places, mode="clip") * more
+        numbers |= (digits & 127).astype(np.uint64) << np.uint64(shift)
+        places += more
+        more = digits > 127
+    return (numbers >> np.uint64(1)).view(np.int64) ^ -(numbers & np.uint64(1)).view(np.int64), places
+
+
+def _headers(data: bytes, place: int) -> list[tuple[str, bytes | None]]:
+    count, place = decode_varint(data, place)
+    parts = []
+    for _ in range(2 * count):
+        size, place = decode_varint(data, place)
+        parts.append(data[place : place + size] if size >= 0 else None)
+        place += max(size, 0)
+    return [
+        ((name or b"").decode(errors="replace"), value) for name, value in zip(parts[::2], parts[1::2], strict=True)
+    ]

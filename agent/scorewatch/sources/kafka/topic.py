@@ -1,0 +1,113 @@
+"""One topic as a source: where to start, what is left, and what retention or a recreated topic has taken."""
+
+import time
+from collections.abc import Collection
+
+from scorewatch.config import StreamConfig
+from scorewatch.errors import Unavailable
+from scorewatch.sources.kafka.directory import Directory, Topic
+from scorewatch.sources.kafka.reader import Messages, OutOfRange, Reader, reader_class
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Chunk, Cursor, Loss, Poll
+
+_NOTHING = Messages(Packed.of([]), int, list, list)
+
+
+class TopicSource:
+    def __init__(
+        self,
+        directory: Directory,
+        stream: StreamConfig,
+        cursors: dict[str, Cursor],
+        start: int | None = None,
+        only: int | None = None,
+    ) -> None:
+        """Partitions without a cursor begin at `start`, else at their earliest record. `only` picks one partition."""
+        self._directory = directory
+        self._topic = stream.topic or ""
+        self._format = stream.format or "json"
+        self._cursors = dict(cursors)
+        self._start = start
+        self._only = only
+        self._open = reader_class(directory.config)
+        self._reader: Reader | None = None
+        self._identity = ""
+        self._offsets: dict[int, int] = {}
+        self._out_of_range_at = 0.0
+        self._losses: list[Loss] = []
+
+    def _name(self, partition: int) -> str:
+        return f"{self._topic}[{partition}]"
+
+    def poll(self, paused: Collection[str]) -> Poll:
+        topic = self._directory.topic(self._topic)
+        bounds = {partition: span for partition, span in topic.bounds.items() if self._only in (None, partition)}
+        if not bounds:
+            self.close()
+            return Poll(problems=[f"Topic {self._topic} does not exist."])
+        if topic.seen < self._out_of_range_at:
+            raise Unavailable(f"Looking for a lost position in topic {self._topic}.")
+        if self._reader is None or topic.identity != self._identity or bounds.keys() != self._offsets.keys():
+            self.close()
+            self._seek(topic, bounds)
+            self._reader = self._open(self._directory.config, self._topic, self._offsets)
+        try:
+            fetched = self._reader.fetch([partition for partition in bounds if self._name(partition) in paused])
+        except OutOfRange:
+            self.close()
+            self._out_of_range_at = time.monotonic()
+            self._directory.refresh()
+            raise Unavailable(f"Looking for a lost position in topic {self._topic}.") from None
+        except Unavailable:
+            self.close()
+            raise
+        self._offsets = dict(self._reader.positions())
+        poll = Poll(losses=self._losses)
+        self._losses = []
+        for partition, offset in self._offsets.items():
+            name = self._name(partition)
+            cursor = {"topic": topic.identity, "offset": offset}
+            poll.lag[name] = max(bounds[partition][1] - offset, 0)
+            if cursor != self._cursors.get(name):
+                self._cursors[name] = cursor
+                poll.chunks.append(self._chunk(name, fetched.get(partition, _NOTHING), cursor))
+        return poll
+
+    def _seek(self, topic: Topic, bounds: dict[int, tuple[int, int]]) -> None:
+        new = [partition for partition in bounds if self._name(partition) not in self._cursors]
+        starts = self._directory.offsets_at(self._topic, new, self._start // 1000) if new and self._start else {}
+        self._identity = topic.identity
+        self._offsets = {}
+        for partition, (first, end) in bounds.items():
+            name = self._name(partition)
+            cursor = self._cursors.get(name)
+            if cursor is None:
+                offset = starts.get(partition, first)
+                offset = end if offset < 0 else offset
+                self._losses += [Loss(name, 0)] if offset == first > 0 else []
+            elif cursor["topic"] != topic.identity or (self._out_of_range_at and cursor["offset"] > end):
+                offset = first
+                self._losses.append(Loss(name, None))
+            else:
+                offset = max(cursor["offset"], first)
+                self._losses += [Loss(name, first - cursor["offset"])] if cursor["offset"] < first else []
+            self._offsets[partition] = offset
+            self._cursors[name] = {"topic": topic.identity, "offset": offset, "unsaved": True}
+        self._out_of_range_at = 0.0
+
+    def _chunk(self, name: str, messages: Messages, after: Cursor) -> Chunk:
+        offset = messages.offset  # which alone is kept for as long as the events wait
+        return Chunk(
+            name,
+            self._format,
+            messages.values,
+            lambda index: f"{name} offset {offset(index)}",
+            lambda index: after if index is None else after | {"offset": offset(index)},
+            messages.timestamps,
+            messages.envelopes,
+        )
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.close()
+        self._reader = None

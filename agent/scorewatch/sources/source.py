@@ -1,0 +1,56 @@
+"""What every source offers: partitions that are read a chunk at a time, and cursors to resume from."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from scorewatch.config.stream import Format
+
+Cursor = dict[str, Any]  # plain values, saved in the checkpoint
+MAX_RECORD_BYTES = 1 << 20
+TOO_LARGE = f"a record is over {MAX_RECORD_BYTES:,} bytes"
+
+
+class Envelope(NamedTuple):
+    """What Kafka holds beside a record's value."""
+
+    key: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+@dataclass
+class Chunk:
+    """Consecutive records of one partition."""
+
+    partition: str
+    format: Format
+    data: Any  # `Packed` lines or message values, or an Arrow table
+    place: Callable[[int], str]  # where the record with this index is, in the user's terms
+    cursor: Callable[[int | None], Cursor]  # where to resume before the record with this index, or after all
+    timestamps: Callable[[], list[int]]  # of each message in milliseconds, or one for the whole chunk
+    envelopes: Callable[[], Sequence[Envelope]] | None = None
+    skip: int = 0  # records at its start that were taken before a restart
+    head: bytes = b""  # the start of the file, for its header
+    first_line: int = 0  # the lines of the file before this chunk
+
+
+class Loss(NamedTuple):
+    """Records that will never be read. A count of 0 means that the retained history starts here."""
+
+    partition: str
+    records: int | None  # None when the topic was replaced
+
+
+@dataclass
+class Poll:
+    chunks: list[Chunk] = field(default_factory=list)
+    lag: dict[str, int] = field(default_factory=dict)  # for every partition, what is left: records, or bytes of a file
+    losses: list[Loss] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+class Source(Protocol):
+    def poll(self, paused: Collection[str]) -> Poll:
+        """Read on from the partitions that are not paused, without waiting. May raise `Unavailable`."""
+
+    def close(self) -> None: ...

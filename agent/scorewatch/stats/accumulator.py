@@ -1,0 +1,198 @@
+"""What a pane holds, and what a batch of rows adds to it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from scorewatch.columns import Array, Table
+from scorewatch.stats.bins import Bins, Entries, Layout, combine, narrowed
+from scorewatch.stats.sums import Terms, on_grid, split_by_group
+
+Layouts = Mapping[str, Layout]
+# Delays take most of a pane's cells, and are kept apart so that rules need not merge them.
+SUMS = "sums"
+DELAYS = "delays"
+EXACT = {SUMS: Layout(), DELAYS: Layout()}
+_MAX_LOOSE_KEYS = 16_000
+_MAX_LOOSE_PARTS = 64
+
+
+@cache
+def _roughly(layout: Layout) -> Layout:
+    return replace(layout, limit=layout.limit // 32, rough=True)
+
+
+class Accumulator:
+    """Named tables of bins. Additions wait as loose parts, since merging many at once is cheaper."""
+
+    __slots__ = (
+        "__weakref__",
+        "_followers",
+        "_loose",
+        "_loose_keys",
+        "_merged",
+        "_rough",
+        "_sources",
+        "_unread",
+        "layouts",
+        "revision",
+    )
+
+    def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = ()) -> None:
+        """With `sources` this is their merge. A table is worked out when first read, so read it before they change."""
+        self.layouts = layouts
+        self.revision = 0
+        self._sources = sources
+        self._merged: dict[str, Bins] = {}
+        self._loose: dict[str, list[Bins | Entries]] = {}
+        self._loose_keys = 0
+        self._rough: Accumulator | None = None
+        self._followers: list[weakref.ref[Accumulator]] = []
+        self._unread = False  # whether nothing has been read since loose parts last piled up
+
+    @staticmethod
+    def of(layouts: Layouts, tables: Mapping[str, Bins]) -> Accumulator:
+        accumulator = Accumulator(layouts)
+        accumulator._merged = dict(tables)
+        return accumulator
+
+    @staticmethod
+    def following(layouts: Layouts, sources: Sequence[Accumulator]) -> Accumulator:
+        """A merge that stays current, by taking in whatever is added to its sources."""
+        merge = Accumulator(layouts, sources)
+        for source in sources:
+            source._followers = [*(each for each in source._followers if each()), weakref.ref(merge)]
+        return merge
+
+    def add(self, name: str, part: Bins | Entries) -> None:
+        self.revision += 1
+        if name in self._merged or not self._sources:
+            loose = self._loose.setdefault(name, [])
+            loose.append(part)
+            self._loose_keys += len(part.keys)
+            merged = len(self._merged[name].keys) if name in self._merged else 0
+            if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged) or len(loose) > _MAX_LOOSE_PARTS:
+                self._tidy()
+        for reference in self._followers:
+            if follower := reference():
+                follower.add(name, part)
+
+    def _tidy(self) -> None:
+        if self._sources and self._unread:  # so it may never be read again, and can be worked out anew if it is
+            self._merged = {}
+            self._loose = {}
+            self._loose_keys = 0
+        for name in list(self._loose):
+            self._kept(name)
+        self._unread = True
+
+    def table(self, name: str) -> Bins:
+        keys, values, shift = self._kept(name)
+        return Bins(keys.astype(np.int64, copy=False), values.astype(np.float64, copy=False), shift)
+
+    def _kept(self, name: str) -> Bins:
+        self._unread = False
+        if name in self._loose or name not in self._merged:
+            sources = () if name in self._merged else self._sources
+            merged = combine([p for s in sources for p in s._parts(name)] or self._own(name), self.layouts[name])
+            loose = self._loose.pop(name, [])
+            self._loose_keys -= sum(len(part.keys) for part in loose)
+            self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged
+        return self._merged[name]
+
+    def _own(self, name: str) -> list[Bins | Entries]:
+        return [*([self._merged[name]] if name in self._merged else ()), *self._loose.get(name, ())]
+
+    def _parts(self, name: str) -> list[Bins | Entries]:
+        """A merge of several accumulators is quicker if their histograms are not first sorted one by one."""
+        return [self._kept(name)] if self._sources or name == SUMS or self.layouts[name].rough else self._own(name)
+
+    def rough(self) -> Accumulator:
+        """The same sums with far coarser histograms, which merge quickly and are enough to see that all is well."""
+        return Accumulator(self._rough_layouts, [source._rough_copy() for source in self._sources or [self]])
+
+    @property
+    def _rough_layouts(self) -> Layouts:
+        return {name: _roughly(layout) for name, layout in self.layouts.items()}
+
+    def _rough_copy(self) -> Accumulator:
+        if self._rough is None and self._sources:
+            self._rough = Accumulator.following(self._rough_layouts, [source._rough_copy() for source in self._sources])
+        elif self._rough is None:  # it does not have this one as its source, since a cycle would keep both in memory
+            self._rough = Accumulator(self._rough_layouts)
+            self._rough._loose = {name: self._parts(name) for name in self.layouts}
+            self._rough._loose_keys = sum(len(part.keys) for parts in self._rough._loose.values() for part in parts)
+            self._followers.append(weakref.ref(self._rough))
+        return self._rough
+
+    def tables(self) -> dict[str, Bins]:
+        """As they are kept, which may be in 32 bits."""
+        return {name: self._kept(name) for name in self.layouts}
+
+
+class Addition:
+    """What some rows add to their accumulators. A row with sign -1 takes back what it once added."""
+
+    def __init__(self, rows: Table) -> None:
+        self.sums = Terms()
+        self.delays = Terms()
+        self.sign: Array = rows["sign"] if "sign" in rows else np.ones(rows.size)
+        self.weighted = bool((rows["weight"] != 1).any())
+        self.size: Array = rows["weight"]
+        self.weight: Array = self.sign * self.size if self.weighted else self.sign
+        self.square: Array = self.weight * self.size if self.weighted else self.sign
+        self._tables: list[tuple[str, Entries, Array | None]] = []
+
+    @property
+    def bin_weight(self) -> Array:
+        """Weights cut to 24 bits, so that sums in a histogram are exact and can be taken back."""
+        return self.weight.astype(np.float32)
+
+    def restrict(self, among: Array | None) -> None:
+        """From here on, only these rows count."""
+        if among is not None:
+            self.weight = self.weight * among
+            self.square = self.square * among
+
+    def count(self, name: str, cells: Array | None = None, among: Array | None = None) -> None:
+        """Sum weights, and their squares for the effective sample size."""
+        weight = self.weight if among is None else self.weight * among
+        self.sums.add(name, weight, cells)
+        self.sums.add(name + "²", weight * self.size if self.weighted else weight, cells)
+
+    def mean(self, name: str, values: Array, unitless: bool = False) -> None:
+        """Sum what a weighted mean and its standard error need."""
+        values, squares = (on_grid(values), on_grid(values * values)) if unitless else (values, values * values)
+        once = self.weight * values
+        self.sums.add(name, once)
+        self.sums.add(name + "*w", once * self.size if self.weighted else once)
+        self.sums.add(name + "²", self.square * squares)
+
+    def bins(self, name: str, part: Entries, owners: Array | None = None) -> None:
+        """Add to a histogram; `owners` gives each key's row where a row has several."""
+        self._tables.append((name, part, owners))
+
+    def into(self, accumulators: list[Accumulator], groups: Array) -> None:
+        """Add each row to the accumulator that `groups` numbers."""
+        self.into_each([(accumulators, np.arange(len(accumulators)))], groups)
+
+    def into_each(self, groupings: list[tuple[list[Accumulator], Array]], kinds: Array) -> None:
+        """Add each row once in every grouping, to the accumulator that it numbers for the row's kind."""
+        count = len(groupings[0][1])
+        condense = len(groupings) > 1 and 16 * count < len(kinds)
+        exact = {name: terms for name, terms in ((SUMS, self.sums), (DELAYS, self.delays)) if terms}
+        exact = {name: terms.reduced(kinds, count) for name, terms in exact.items()} if condense else exact
+        for accumulators, group_of in groupings:
+            groups = group_of.take(kinds)
+            size = len(accumulators)
+            parts = {name: terms.by_group(group_of if condense else groups, size) for name, terms in exact.items()}
+            for name, part, owners in self._tables:
+                parts[name] = split_by_group(groups if owners is None else groups.take(owners), size, part)
+            for name, split in parts.items():
+                for accumulator, part in zip(accumulators, split, strict=True):
+                    accumulator.add(name, part)

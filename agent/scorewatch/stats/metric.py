@@ -1,0 +1,71 @@
+"""One entry of the catalogue."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from scorewatch.stats.intervals import Estimate
+from scorewatch.stats.reading import Reading
+from scorewatch.stats.settings import Settings
+
+# "centred" is best at the metric's `centre`; "neither" is a fact about the traffic, not a measure of quality.
+Better = Literal["higher", "lower", "centred", "neither"]
+SHARE = (0.0, 1.0)
+POSITIVE = (0.0, math.inf)
+SIGNED = (-1.0, 1.0)
+UP_TO_ONE = (-math.inf, 1.0)
+ANY = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    better: Better
+    range: tuple[float, float]
+    meaning: str
+    formula: Callable[..., Estimate | None]  # of a reading, and of the `parameter` where the metric has one
+    baseline: str = ""
+    misleads: str = ""
+    trivial: Callable[[Any], float | None] | None = None  # what a model that knows nothing scores on these rows
+    has_interval: bool = True
+    chance: float | None = None  # a fixed value that means no skill
+    centre: float = 0.0
+    needs: Callable[[Settings], bool] = lambda settings: True
+    per: Literal["", "k", "threshold"] = ""
+    parameter: float | None = None
+
+    def at(self, parameter: float) -> Metric:
+        return replace(self, parameter=parameter, title=f"{self.title}@{parameter:.15g}")
+
+    @property
+    def key(self) -> str:
+        """The name in JSON and in rules. The gauge has `name`, with the parameter as a label."""
+        if self.parameter is None:
+            return self.name
+        return f"{self.name.removesuffix('_at_k')}_at_{self.parameter:.15g}"
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {} if self.parameter is None else {self.per: f"{self.parameter:.15g}"}
+
+    def of(self, reading: Reading) -> Estimate | None:
+        key = self.key
+        if key not in reading.estimates:
+            estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
+            reading.estimates[key] = estimate and self._within_range(estimate)
+        return reading.estimates[key]
+
+    def _within_range(self, estimate: Estimate) -> Estimate | None:
+        """Rounding can put a value a hair outside what is possible, and an interval can reach well outside."""
+        if not math.isfinite(estimate.value):
+            return None
+        (low, high) = self.range
+        (value, lower, upper, variance) = estimate
+        value = min(max(value, low), high)
+        if lower is None or upper is None or not math.isfinite(upper - lower + (variance or 0.0)):
+            return Estimate(value)
+        return Estimate(value, min(max(lower, low), value), max(min(upper, high), value), variance)

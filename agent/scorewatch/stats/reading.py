@@ -1,0 +1,140 @@
+"""What every task has in common: traffic, label coverage and delay, and the shape of the model's output."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from scorewatch.columns import Array, Table
+from scorewatch.stats import intervals
+from scorewatch.stats.accumulator import DELAYS, EXACT, SUMS, Accumulator, Addition, Layouts
+from scorewatch.stats.bins import quantile, rounded_keys, rounded_numbers
+from scorewatch.stats.intervals import Estimate
+from scorewatch.stats.settings import Settings
+from scorewatch.stats.sums import Sums
+from scorewatch.time import DAY, SECOND
+
+_DELAY_BITS = 4
+_FIRST_DELAY_KEY = 1023 << _DELAY_BITS  # that of one second
+_DELAY_CELLS = 32 << _DELAY_BITS
+
+
+class Mean(NamedTuple):
+    value: float
+    variance: float
+    rows: float  # the effective sample size
+
+
+class Reading:
+    """The formulas of one task over one merged accumulator. Each is worked out when first asked for."""
+
+    enough: ClassVar[int] = 20  # the `evidence` below which no default rule judges a window
+    evidence_unit: ClassVar[str] = "rows"
+    whole_layouts: ClassVar[Layouts] = EXACT
+    segment_layouts: ClassVar[Layouts] = EXACT
+
+    def __init__(self, settings: Settings, accumulator: Accumulator, span: int = DAY) -> None:
+        self.settings = settings
+        self.accumulator = accumulator
+        self.span = span
+        self.estimates: dict[str, Estimate | None] = {}
+
+    @classmethod
+    def layouts(cls, segment: bool) -> Layouts:
+        return cls.segment_layouts if segment else cls.whole_layouts
+
+    @classmethod
+    def served(cls, settings: Settings, rows: Table) -> Addition:
+        """What predictions add whether or not a label ever comes."""
+        addition = Addition(rows)
+        addition.sums.add("predictions", addition.sign)
+        addition.sums.add("censored", rows["censored"].astype(np.float64))
+        addition.count("served")
+        return addition
+
+    @classmethod
+    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+        """What predictions add once they have a label. `delay` is negative where the label is the default."""
+        addition = Addition(rows)
+        addition.sums.add("samples", addition.sign)
+        addition.count("labelled")
+        joined = addition.sign * (rows["delay"] >= 0)
+        addition.sums.add("joined", joined)
+        cells = rounded_keys(np.maximum(rows["delay"] / SECOND, 1.0), _DELAY_BITS) - _FIRST_DELAY_KEY
+        if settings.task == "binary":
+            cells += _DELAY_CELLS * (rows["value"] == 1)
+        addition.delays.add("delay", joined, cells)
+        return addition
+
+    @cached_property
+    def sums(self) -> Sums:
+        return Sums(self.accumulator.table(SUMS))
+
+    @cached_property
+    def samples(self) -> int:
+        return round(self.sums["samples"])
+
+    @cached_property
+    def predictions(self) -> int:
+        return round(self.sums["predictions"])
+
+    @property
+    def evidence(self) -> int:
+        return self.samples
+
+    @property
+    def effective_rows(self) -> float:
+        """How many unweighted rows would tell as much as the labelled ones."""
+        return self.sums["labelled"] ** 2 / self.sums["labelled²"]
+
+    def mean(self, name: str, among: str = "labelled") -> Mean | None:
+        sums = self.sums
+        total = sums[among]
+        squares = sums[among + "²"]
+        if total <= 0 or squares <= 0:
+            return None
+        value = sums[name] / total
+        rows = total * total / squares
+        spread = max(sums[name + "²"] - 2 * value * sums[name + "*w"] + value * value * squares, 0.0)
+        return Mean(value, spread / total**2 * rows / max(rows - 1, 1e-9), rows)
+
+    def loss(self, name: str, among: str = "labelled") -> Estimate | None:
+        mean = self.mean(name, among)
+        if mean is None or mean.rows < 2:
+            return mean and Estimate(mean.value)
+        return intervals.on_log_scale(mean.value, mean.variance, mean.rows)
+
+    def signed_mean(self, name: str, among: str = "labelled") -> Estimate | None:
+        mean = self.mean(name, among)
+        if mean is None or mean.rows < 2:
+            return mean and Estimate(mean.value)
+        return intervals.normal(mean.value, mean.variance, mean.rows)
+
+    def label_coverage(self) -> Estimate | None:
+        joined = self.sums["joined"]
+        return intervals.proportion(joined, self.predictions - joined, joined, self.predictions - joined)
+
+    def delays(self) -> list[tuple[Array, Array]]:
+        """For each class that has labels, delays in seconds (within 3%) and how many labels took that long."""
+        cells, counts = Sums(self.accumulator.table(DELAYS)).cells("delay")
+        classes, keys = np.divmod(cells, _DELAY_CELLS)
+        seconds = rounded_numbers(keys + _FIRST_DELAY_KEY, _DELAY_BITS)
+        return [(seconds[classes == each], counts[classes == each]) for each in np.unique(classes)]
+
+    def label_delay(self, share: float) -> float | None:
+        """The seconds within which this share of the slower class's labels came."""
+        return max((quantile(seconds, counts, share) for seconds, counts in self.delays()), default=None)
+
+    def outputs(self) -> tuple[Array, Array]:
+        """The model's outputs in order, labelled or not, and their weights."""
+        raise NotImplementedError
+
+    def output_mean(self) -> Estimate | None:
+        return self.signed_mean("output", "served")
+
+    @property
+    def constant_output(self) -> bool:
+        mean = self.output_mean()  # the sums rule it out nearly always, and cost less than the histogram
+        return mean is not None and (mean.variance or 0.0) <= 1e-12 * mean.value**2 and len(self.outputs()[0]) == 1

@@ -1,0 +1,183 @@
+"""Exact sums, so that batching never changes a result and a row taken back leaves no trace.
+
+Every float is cut into base 2^26 digits at fixed places, and digits are summed apart. Such sums are whole numbers that
+float64 holds exactly up to 134 million rows, and past that they round no worse than any float sum.
+"""
+
+import math
+import zlib
+from fractions import Fraction
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from scorewatch.columns import Array, dense_codes, run_starts
+from scorewatch.stats.bins import Bins, Entries
+
+_DIGIT_BITS = 26
+_LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
+_PLACE_BITS = 6
+_CELL_BITS = 26
+_PLACE_VALUES = np.ldexp(1.0, _DIGIT_BITS * (np.arange(40) + _LOWEST_PLACE))
+
+
+@cache
+def _first_key(name: str) -> int:
+    return (zlib.crc32(name.encode()) >> 2) << (_CELL_BITS + _PLACE_BITS)
+
+
+def _digits(values: Array) -> list[tuple[int, Array]]:
+    largest = max(values.max(initial=0.0), -values.min(initial=0.0))
+    place = (math.frexp(largest)[1] - 1) // _DIGIT_BITS
+    if not largest or place < _LOWEST_PLACE:
+        return []
+    rest = values * math.ldexp(1.0, -_DIGIT_BITS * place)
+    digits = []
+    while True:
+        digit = np.trunc(rest)
+        digits.append((place - _LOWEST_PLACE, digit))
+        if place == _LOWEST_PLACE or (rest == digit).all():
+            return digits
+        rest -= digit
+        rest *= 1 << _DIGIT_BITS
+        place -= 1
+
+
+def exact_product(left: Array, right: Array) -> tuple[Array, Array]:
+    """The rounded product and what rounding lost (Dekker)."""
+
+    def halves(values: Array) -> tuple[Array, Array]:
+        scaled = values * 134217729.0
+        high = scaled - (scaled - values)
+        return high, values - high
+
+    (a, b) = halves(left)
+    (c, d) = halves(right)
+    product = left * right
+    return product, ((a * c - product) + a * d + b * c) + b * d
+
+
+class _Split(NamedTuple):
+    """Digits that are summed by the same cells, each with the keys of the sums that it adds to."""
+
+    cells: Array | None
+    rows: Array | None
+    columns: list[tuple[list[int], Array]]
+
+    def reduced(self, groups: Array, count: int, wholly: bool = True) -> "_Split":
+        """One row for each group and cell. Unless `wholly`, rows that would hardly be fewer only get their group."""
+        width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1
+        slots = groups if self.rows is None else groups.take(self.rows)
+        if not wholly and count * width > len(slots):
+            return _Split(self.cells, slots, self.columns)
+        slots = slots if self.cells is None else slots * width + self.cells
+        used = np.arange(count * width) if count * width <= len(slots) + 256 else None
+        if used is None:
+            used, slots = dense_codes(slots)
+        totals = np.zeros((len(self.columns), len(used)))
+        for total, (_, digit) in zip(totals, self.columns, strict=True):
+            np.add.at(total, slots, digit)
+        occupied = np.flatnonzero(totals.any(axis=0))
+        rows, cells = np.divmod(used.take(occupied), width)
+        return _Split(
+            cells, rows, list(zip((keys for keys, _ in self.columns), totals.take(occupied, axis=1), strict=True))
+        )
+
+
+class Terms:
+    """What a batch of rows adds to named sums. A sum may be split into numbered cells."""
+
+    def __init__(self) -> None:
+        # Columns are told apart by identity, so one used twice (an unweighted row's w and w²) is summed once.
+        self._digits: dict[int, tuple[Array, list[tuple[int, Array]]]] = {}
+        self._splits: dict[tuple[int, int], _Split] = {}
+        self._keys: dict[tuple[int, int, int, int], list[int]] = {}
+
+    def __bool__(self) -> bool:
+        return any(split.columns for split in self._splits.values())
+
+    def add(self, name: str, values: Array, cells: Array | None = None, rows: Array | None = None) -> None:
+        """Add a value for every row, or only for the numbered `rows`."""
+        if id(values) not in self._digits:
+            self._digits[id(values)] = values, _digits(values)
+        split = self._splits.setdefault((id(cells), id(rows)), _Split(cells, rows, []))
+        for place, digit in self._digits[id(values)][1]:
+            keys = self._keys.setdefault((id(cells), id(rows), id(values), place), [])
+            split.columns.extend([] if keys else [(keys, digit)])
+            keys.append(_first_key(name) + place)
+
+    def reduced(self, groups: Array, count: int) -> "Terms":
+        """The same sums with a row for each group, which is cheap to group further in several ways."""
+        terms = Terms()
+        terms._splits = {key: each.reduced(groups, count, False) for key, each in self._splits.items() if each.columns}
+        return terms
+
+    def by_group(self, groups: Array, count: int) -> list[Entries]:
+        owners = []
+        keys = []
+        totals = []
+        for cells, rows, columns in (split.reduced(groups, count) for split in self._splits.values() if split.columns):
+            assert cells is not None and rows is not None
+            matrix = np.array([total for names, total in columns for _ in names]).T
+            row, term = matrix.nonzero()
+            owners.append(rows[row])
+            keys.append(np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS))
+            totals.append(matrix[row, term])
+        return split_by_group(np.concatenate(owners), count, Entries(np.concatenate(keys), np.concatenate(totals)))
+
+
+def split_by_group(groups: Array, count: int, rows: Entries) -> list[Entries]:
+    """Each part has memory of its own, or one would keep its whole batch there."""
+    if count == 1:
+        return [rows]
+    order = groups.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small types sort by radix
+    ends = np.bincount(groups, minlength=count).cumsum().tolist()
+    return [rows.take(order[start:end]) for start, end in pairwise([0, *ends])]
+
+
+def on_grid(values: Array) -> Array:
+    """Rounded to 2^-52, which loses nothing of a value that is measured against 1, and saves half its digits."""
+    scaled: Array = values * 2.0**52
+    np.rint(scaled, out=scaled)
+    scaled *= 2.0**-52
+    return scaled
+
+
+class Sums:
+    """Reads merged sums by name."""
+
+    def __init__(self, bins: Bins) -> None:
+        self._digit_keys = bins.keys
+        self._digits = bins.values[0] * _PLACE_VALUES[bins.keys & ((1 << _PLACE_BITS) - 1)]
+        cells = bins.keys >> _PLACE_BITS
+        starts = run_starts(cells).nonzero()[0]
+        self._keys = cells[starts]
+        self._totals = np.add.reduceat(self._digits, starts)
+        whole = (self._keys & ((1 << _CELL_BITS) - 1) == 0).nonzero()[0]
+        self._by_key: dict[int, float] = dict(
+            zip(self._keys[whole].tolist(), self._totals[whole].tolist(), strict=True)
+        )
+
+    def __getitem__(self, name: str) -> float:
+        """A sum that is not split into cells."""
+        return self._by_key.get(_first_key(name) >> _PLACE_BITS, 0.0)
+
+    def exact(self, name: str) -> Fraction:
+        first = _first_key(name)
+        start, end = self._digit_keys.searchsorted((first, first + (1 << _PLACE_BITS)))
+        scale = -_DIGIT_BITS * _LOWEST_PLACE
+        return Fraction(sum(int(math.ldexp(digit, scale)) for digit in self._digits[start:end].tolist()), 1 << scale)
+
+    def cells(self, name: str) -> tuple[Array, Array]:
+        """The occupied cells of a sum, in order, and their totals."""
+        first = _first_key(name) >> _PLACE_BITS
+        start, end = self._keys.searchsorted((first, first + (1 << _CELL_BITS)))
+        return self._keys[start:end] - first, self._totals[start:end]
+
+    def dense(self, name: str, size: int) -> Array:
+        cells, totals = self.cells(name)
+        dense = np.zeros(size)
+        dense[cells] = totals
+        return dense

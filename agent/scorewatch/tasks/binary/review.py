@@ -1,0 +1,139 @@
+"""A binary model up close: its curves, its calibration and its threshold."""
+
+from typing import Any
+
+import numpy as np
+
+from scorewatch.columns import Array
+from scorewatch.formatting import number, percent
+from scorewatch.review.document import Cell, Chart, Section, Series, Table
+from scorewatch.review.evidence import Evidence
+from scorewatch.stats.confusion import FN, FP, TN, TP
+from scorewatch.stats.curves import Curve
+from scorewatch.tasks.binary.reading import Binary
+from scorewatch.tasks.binary.remedies import BetterThreshold, Sweep
+
+_POINTS = 150
+
+
+def _line(name: str, x: Array, y: Array, colour: int = 0) -> Series:
+    """Thinned to points that are evenly spaced along the line."""
+    travelled = (np.abs(np.diff(x, prepend=x[0])) + np.abs(np.diff(y, prepend=y[0]))).cumsum()
+    rows = np.unique(travelled.searchsorted(np.linspace(0, travelled[-1], _POINTS)).clip(max=len(x) - 1))
+    return Series(
+        name, "dashed" if colour == 1 else "line", list(zip(x[rows].tolist(), y[rows].tolist(), strict=True)), colour
+    )
+
+
+def ordering_section(evidence: Evidence, now: Binary) -> Section:
+    tn, fp, fn, tp = (now.confusion().weights[cell] for cell in (TN, FP, FN, TP))
+    confusion = Table(
+        "Confusion matrix", ["Label", "Flagged", "Not flagged"], [["Positive", tp, fn], ["Negative", fp, tn]]
+    )
+    if now.curve is None:
+        return Section("Decisions", tables=[confusion])
+    curves = {"now": now.curve}
+    findings = []
+    if evidence.reference and evidence.reference.histogram:
+        scores, positives, negatives = (np.array(column[::-1]) for column in evidence.reference.histogram)
+        curves["reference"] = Curve(positives, negatives)
+        findings = _precision_lost(now, scores, positives, negatives)
+    roc = [
+        _line(name, np.append(0, c.false_positive_rate), np.append(0, c.recall), n)
+        for n, (name, c) in enumerate(curves.items())
+    ]
+    pr = [_line(name, c.recall, c.precision, n) for n, (name, c) in enumerate(curves.items())]
+    roc.append(Series("operating point", "dots", [(fp / (fp + tn), tp / (tp + fn))], 2))
+    pr += [Series("operating point", "dots", [(tp / (tp + fn), tp / (tp + fp))], 2)] if tp + fp else []
+    charts = [
+        Chart("Precision", "recall", pr, y_range=(0, 1)),
+        Chart("Recall (ROC)", "false-positive rate", roc, y_range=(0, 1)),
+    ]
+    return Section("Ordering", findings, charts, [confusion])
+
+
+def _precision_lost(now: Binary, scores: Array, positives: Array, negatives: Array) -> list[str]:
+    """Of the score ranges that each held a fifth of the reference's positives, the one that has surely fallen most."""
+    cuts = np.unique(scores[positives.cumsum().searchsorted(positives.sum() * np.arange(1, 5) / 5)])
+    (old_p, old_n), (p, n) = (
+        [np.bincount(cuts.searchsorted(values, "right"), side, len(cuts) + 1) for side in sides]
+        for values, *sides in ((scores, positives, negatives), now.histogram)
+    )
+    old = old_p / np.maximum(old_p + old_n, 1e-12)
+    new = p / np.maximum(p + n, 1e-12)
+    z = (old - new) / np.sqrt(
+        (old * (1 - old) + 1e-3) * (1 / np.maximum(p + n, 1e-12) + 1 / np.maximum(old_p + old_n, 1e-12))
+    )
+    band = int(np.argmax((old - new) * (z > 3)))
+    if z[band] <= 3 or band == 0:
+        return []
+    where = (
+        f"above {number(cuts[-1])}" if band == len(cuts) else f"from {number(cuts[band - 1])} to {number(cuts[band])}"
+    )
+    return [
+        f"Precision was lost most at scores {where}: {percent(new[band])} of those rows are positive, "
+        f"down from {percent(old[band])}."
+    ]
+
+
+def calibration_section(evidence: Evidence, now: Binary, calibration: dict[str, Any] | None) -> Section | None:
+    table = now.reliability
+    if table is None or now.base_rate is None:
+        return None
+    bins = now.adaptive_reliability if len(table.weight) < 4 and now.adaptive_reliability else table
+    points = list(zip((bins.predicted / bins.weight).tolist(), (bins.observed / bins.weight).tolist(), strict=True))
+    top = max(map(max, points))
+    series = [
+        Series("perfect", "dashed", [(0, 0), (top, top)], 1),
+        Series("", "line", points),
+        Series("", "dots", points),
+    ]
+    findings = [evidence.against_reference("calibration_ratio")]
+    if calibration:
+        before = calibration["log_loss_before"]
+        after = calibration["log_loss_after"]
+        kind = "An isotonic" if calibration["method"] == "isotonic" else "A Platt"
+        gain = f"take log loss from {number(before)} to {number(after)}" if after < 0.995 * before else "gain nothing"
+        findings.append(f"{kind} map would {gain}, measured on days that it was not fitted to.")
+    parts = [evidence.catalogue[key] for key in ("brier", "brier_reliability", "brier_resolution", "brier_uncertainty")]
+    rows: list[list[Cell]] = [[m.title, m.of(now), evidence.usual(m.key)] for m in parts]
+    brier = Table(
+        "Brier decomposition", ["Part", "Now", "Reference"], rows, "Brier ≈ reliability − resolution + uncertainty."
+    )
+    return Section(
+        "Calibration", findings, [Chart("Share that were positive", "predicted probability", series)], [brier]
+    )
+
+
+def threshold_section(evidence: Evidence, now: Binary, better: BetterThreshold | None) -> Section | None:
+    if now.curve is None:
+        return None
+    settings = evidence.catalogue.settings
+    sweep = Sweep.of(now)
+    f1 = sweep.fbeta(1.0)
+    fbeta = sweep.fbeta(settings.beta)
+    cost = sweep.cost(settings.costs) if settings.costs else None
+    choices = {"Best F1": int(f1.argmax()), f"Best F{settings.beta:g}": int(fbeta.argmax())}
+    choices |= {} if cost is None else {"Lowest cost": int(cost.argmin())}
+    columns = [sweep.thresholds, now.curve.precision, now.curve.recall, f1, fbeta, *([] if cost is None else [cost])]
+    rows: list[list[Cell]] = [[name, *(float(column[row]) for column in columns)] for name, row in choices.items()]
+    present = (
+        evidence.catalogue[key].of(now) for key in ("precision", "recall", "f1", "fbeta", "cost")[: len(columns) - 1]
+    )
+    rows.insert(0, ["Present", settings.thresholds[0], *(each.value if each else None for each in present)])
+    titles = ["Choice", "Threshold", "Precision", "Recall", "F1", f"F{settings.beta:g}", "Cost per row"][
+        : len(columns) + 1
+    ]
+    lines = zip(("F1", "precision", "recall"), (f1, now.curve.precision, now.curve.recall), (0, 2, 3), strict=True)
+    series = [_line(name, sweep.thresholds, values, colour) for name, values, colour in lines]
+    series.append(Series("present", "dashed", [(settings.thresholds[0], 0), (settings.thresholds[0], 1)], 1))
+    findings = []
+    if better:
+        reached = f"{better.goal} of {number(better.then)} on the other days, against {number(better.now)} now"
+        findings.append(f"A threshold chosen on half the days gives {reached}.")
+    return Section(
+        "Threshold",
+        findings,
+        [Chart("By threshold", "threshold", series, y_range=(0, 1))],
+        [Table("Thresholds", titles, rows)],
+    )

@@ -1,0 +1,138 @@
+"""Regression: a predicted number against the actual one."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from scorewatch.columns import Array, Table
+from scorewatch.stats import bins, intervals
+from scorewatch.stats.accumulator import EXACT, Addition
+from scorewatch.stats.bins import Entries, Layout
+from scorewatch.stats.intervals import Estimate
+from scorewatch.stats.reading import Reading
+from scorewatch.stats.settings import Settings
+from scorewatch.stats.sums import exact_product
+
+_ERROR_BITS = 6  # percentiles of the error are within 0.8%
+_ZERO = 1e-30  # a smaller actual would overflow a percentage error
+
+
+class Regression(Reading):
+    whole_layouts = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
+    segment_layouts = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
+
+    @classmethod
+    def served(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().served(settings, rows)
+        addition.mean("output", rows["prediction"])
+        addition.bins("outputs", Entries(bins.number_keys(rows["prediction"]), addition.bin_weight))
+        return addition
+
+    @classmethod
+    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+        addition = super().labelled(settings, rows)
+        sums = addition.sums
+        actual = rows["value"]
+        error = rows["prediction"] - actual
+        absolute = np.abs(error)
+        size = np.abs(actual)
+        nonzero = size > _ZERO
+        addition.mean("error", error)
+        addition.mean("absolute", absolute)
+        addition.mean("squared", error * error)
+        addition.mean("size", size)
+        sums.add("absolute*size", addition.square * absolute * size)
+        addition.count("nonzero", among=nonzero)
+        sums.add("zero actuals", addition.sign * ~nonzero)
+        addition.mean("percentage", absolute * nonzero / np.maximum(size, _ZERO))
+        addition.mean("symmetric", 2 * absolute / np.maximum(size + np.abs(rows["prediction"]), 1e-300), unitless=True)
+        if settings.quantile is not None:
+            addition.mean("pinball", np.maximum(-settings.quantile * error, (1 - settings.quantile) * error))
+        addition.bins("errors", Entries(bins.rounded_keys(error, _ERROR_BITS), addition.bin_weight))
+
+        # The target's variance is a small difference of these sums when it is, say, a time in epoch seconds.
+        once, lost = exact_product(addition.weight, actual) if addition.weighted else (addition.sign * actual, None)
+        twice, lost_twice = exact_product(once, actual)
+        sums.add("actual", once)
+        sums.add("actual^2", twice)
+        sums.add("actual^2", lost_twice if lost is None else lost_twice + lost * actual)
+        if lost is not None:
+            sums.add("actual", lost)
+        for name, column in (("actual^3", twice * actual), ("squared*actual", once * error * error)):
+            sums.add(name, column)
+            sums.add(name + "*actual", column * actual)
+        return addition
+
+    def outputs(self) -> tuple[Array, Array]:
+        table = self.accumulator.table("outputs")
+        return bins.key_numbers(table.middles), table.values[0]
+
+    def errors(self) -> tuple[Array, Array]:
+        """Prediction minus actual in rising order, and weights."""
+        keys, values, _ = self.accumulator.table("errors")
+        return bins.rounded_numbers(keys, _ERROR_BITS), values[0]
+
+    def absolute_error(self, share: float) -> Estimate | None:
+        errors, weights = self.errors()
+        if not self.samples or not len(errors):
+            return None
+        order = np.abs(errors).argsort()
+        return Estimate(bins.quantile(np.abs(errors)[order], weights[order], share))
+
+    def rmse(self) -> Estimate | None:
+        mse = self.loss("squared")
+        if mse is None or mse.value <= 0:
+            return mse
+        if mse.variance is None:
+            return Estimate(math.sqrt(mse.value))
+        return intervals.on_log_scale(math.sqrt(mse.value), mse.variance / (4 * mse.value), self.effective_rows)
+
+    def rmse_to_mae(self) -> Estimate | None:
+        absolute = self.sums["absolute"]
+        return Estimate(math.sqrt(self.sums["squared"] * self.sums["labelled"]) / absolute) if absolute > 0 else None
+
+    def wape(self) -> Estimate | None:
+        sums = self.sums
+        if sums["nonzero"] <= 0:
+            return None
+        ratio = sums["absolute"] / sums["size"]
+        spread = sums["absolute²"] - 2 * ratio * sums["absolute*size"] + ratio * ratio * sums["size²"]
+        if self.effective_rows < 2:
+            return Estimate(ratio)
+        return intervals.on_log_scale(ratio, spread / sums["size"] ** 2, self.effective_rows)
+
+    @cached_property
+    def target(self) -> tuple[float, float] | None:
+        """The mean and variance of the actual values, unless they are all the same."""
+        if not self.samples:
+            return None
+        total = self.sums.exact("labelled")
+        mean = self.sums.exact("actual") / total
+        variance = float(self.sums.exact("actual^2") / total - mean * mean)
+        return (float(mean), variance) if variance > 1e-29 * float(mean) ** 2 + 1e-55 else None
+
+    def unexplained(self) -> Estimate | None:
+        """1 - R²."""
+        if self.target is None:
+            return None
+        sums = self.sums
+        (mean, variance) = self.target
+        total = sums["labelled"]
+        mse = sums["squared"] / total
+        if mse <= 0:
+            return Estimate(0.0, 0.0, 0.0, 0.0)
+        if abs(mean) < 1000 * math.sqrt(variance):
+            fourth = (sums["actual^3*actual"] - 4 * mean * sums["actual^3"]) / total
+            fourth += 6 * mean**2 * variance + 3 * mean**4
+            cross = (sums["squared*actual*actual"] - 2 * mean * sums["squared*actual"]) / total + mean * mean * mse
+        else:  # rounding has eaten the fourth moments, so take those of a normal target
+            fourth = 3 * variance**2
+            cross = mse * variance
+        spread = sums["squared²"] / sums["labelled²"] / mse**2 - 2 * cross / (mse * variance) + fourth / variance**2
+        ratio = mse / variance
+        return intervals.on_log_scale(ratio, ratio * ratio * spread / self.effective_rows, self.effective_rows)
+
+    def adjusted_r2(self) -> Estimate | None:
+        freedom = self.samples - (self.settings.features or 0) - 1
+        return intervals.mapped(self.unexplained(), 1.0, -(self.samples - 1) / freedom) if freedom > 0 else None

@@ -1,0 +1,67 @@
+"""The values of a version or segment field: their codes in the ledger, their traffic, and the cap on their number."""
+
+import msgspec
+import numpy as np
+
+from scorewatch.columns import Array, Coded
+from scorewatch.time import FOREVER, NEVER
+
+OVERFLOW = "(other)"
+
+
+class Entry(msgspec.Struct, array_like=True):
+    code: int
+    first: int = FOREVER
+    last: int = NEVER
+    rows: int = 0
+
+    def quiet_from(self, least: int) -> int:
+        """When a pause has grown too long to be chance, given this value's usual traffic."""
+        return self.last + max(least, 20 * (self.last - self.first) // max(self.rows, 1))
+
+
+class Names(msgspec.Struct):
+    entries: dict[str, Entry] = {}
+    # A code is never used twice, and 0 marks ledger rows from before the field was tracked.
+    next_code: int = 1
+
+    def codes(self, text: Coded, ts: Array, limit: int, active_from: int) -> Array:
+        """Values not seen since `active_from` have left every window, and do not count towards the limit."""
+        rows = np.bincount(text.codes, minlength=len(text.names))
+        first = np.full(len(rows), FOREVER)
+        last = np.full(len(rows), NEVER)
+        np.minimum.at(first, text.codes, ts)
+        np.maximum.at(last, text.codes, ts)
+        codes = np.zeros(len(rows), np.uint32)
+        active = None
+        used = rows.nonzero()[0]
+        used = used[first[used].argsort(kind="stable")]
+        for index, start, end, count in zip(
+            *(c.tolist() for c in (used, first[used], last[used], rows[used])), strict=True
+        ):
+            name = text.names[index]
+            entry = self.entries.get(name)
+            if entry is None or entry.last < active_from:
+                if active is None:
+                    active = {n for n, e in self.entries.items() if e.last >= active_from} - {OVERFLOW}
+                if name in active or len(active) < limit:
+                    active.add(name)
+                else:
+                    name = OVERFLOW
+                entry = self.entries.get(name) or self._new(name)
+            entry.first = min(entry.first, start)
+            entry.last = max(entry.last, end)
+            entry.rows = entry.rows + count
+            codes[index] = entry.code
+        return codes.astype(np.min_scalar_type(self.next_code)).take(text.codes)
+
+    def _new(self, name: str) -> Entry:
+        self.entries[name] = Entry(self.next_code)
+        self.next_code += 1
+        return self.entries[name]
+
+    def by_code(self) -> dict[int, str]:
+        return {entry.code: name for name, entry in self.entries.items()}
+
+    def forget(self, before: int) -> None:
+        self.entries = {name: entry for name, entry in self.entries.items() if entry.last >= before}
