@@ -13,10 +13,14 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from benchmarks import populations
-from benchmarks.populations import SCORE_SHAPES, classifier, multiclass, ranking, read, regression
+from benchmarks.populations import SCORE_SHAPES, changed, classifier, multiclass, ranking, read, regression
 from scorewatch.columns import Table
-from scorewatch.stats.catalogue import METRICS, Catalogue
-from scorewatch.stats.settings import Settings
+from scorewatch.tasks.binary.task import Binary
+from scorewatch.tasks.multiclass.task import Multiclass
+from scorewatch.tasks.protocol import Task
+from scorewatch.tasks.ranking.task import Ranking
+from scorewatch.tasks.registry import TASKS
+from scorewatch.tasks.regression.task import Regression
 
 EXACT = {"roc_auc": roc_auc_score, "pr_auc": average_precision_score}
 CLASS_SHAPES = {
@@ -26,10 +30,10 @@ CLASS_SHAPES = {
     "1,000 classes, top 5 logged": partial(multiclass, shares=np.ones(1000), separation=3.5, top=5),
 }
 SETTINGS = {
-    "binary": Settings("binary", costs=(1.0, 10.0), target_precision=0.8, target_recall=0.8),
-    "multiclass": Settings("multiclass"),
-    "regression": Settings("regression", features=1, quantile=0.9),
-    "ranking": Settings("ranking", k=(1, 10)),
+    "binary": Binary(costs={"false_positive": 1.0, "false_negative": 10.0}, target_precision=0.8, target_recall=0.8),
+    "multiclass": Multiclass(),
+    "regression": Regression(features=1, quantile=0.9),
+    "ranking": Ranking(k=[1, 10]),
 }
 
 
@@ -44,9 +48,9 @@ def _against_the_rest(rows: Table):
         yield rows["value"] == code, scores
 
 
-def binning_errors(settings: Settings, rows: Table) -> np.ndarray:
+def binning_errors(settings: Task, rows: Table) -> np.ndarray:
     """Of ROC-AUC and PR-AUC for the whole population, and then of both for a segment."""
-    catalogue = Catalogue(settings)
+    catalogue = settings.catalogue
     problems = list(_against_the_rest(rows))
     exact = {key: np.mean([f(*each, sample_weight=rows["weight"]) for each in problems]) for key, f in EXACT.items()}
     readings = [read(catalogue, rows, segment, panes=7) for segment in (False, True)]
@@ -65,13 +69,13 @@ def report_binning(seeds: int) -> None:
 
     generators, weighted = [np.random.default_rng(seed) for seed in range(seeds)], []
     for name, (scale, draw) in SCORE_SHAPES.items():
-        settings = Settings("binary", scale)
+        settings = Binary(score_scale=scale)
         samples = [draw(rng, size) for rng in generators for size in (100_000, 300_000)]
         line(name, [binning_errors(settings, rows) for rows in samples])
         weighted += [binning_errors(settings, with_weighted_negatives(rows)) for rows in samples[::2]]
     line("any of these, negatives weighted 10", weighted)
     for name, draw in CLASS_SHAPES.items():
-        line(name, [binning_errors(Settings("multiclass"), draw(rng, 20_000)) for rng in generators])
+        line(name, [binning_errors(Multiclass(), draw(rng, 20_000)) for rng in generators])
 
 
 class Scenario(NamedTuple):
@@ -135,7 +139,7 @@ def coverage(scenario: Scenario, trials: int, seed: int = 0) -> dict[str, float]
     rng = np.random.default_rng(seed)
 
     def estimates(rows, traffic):
-        catalogue = Catalogue(Settings(**vars(SETTINGS[scenario.task]) | {"review_capacity": 0.02 * traffic}))
+        catalogue = changed(SETTINGS[scenario.task], review_capacity=0.02 * traffic).catalogue
         metrics = [metric for metric in catalogue.metrics.values() if metric.has_interval]
         return catalogue.estimates(read(catalogue, rows), metrics)
 
@@ -164,12 +168,12 @@ def main() -> None:
     parser.add_argument("part", nargs="?", choices=["binning", "coverage"])
     parser.add_argument("--trials", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0, help="of the coverage simulation")
-    parser.add_argument("--task", choices=list(METRICS))
+    parser.add_argument("--task", choices=list(TASKS))
     arguments = parser.parse_args()
     if arguments.part != "coverage":
         report_binning(seeds=3)
     if arguments.part != "binning":
-        for task in [arguments.task] if arguments.task else METRICS:
+        for task in [arguments.task] if arguments.task else TASKS:
             report_coverage(task, arguments.trials, arguments.seed)
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scorewatch.alerts.registry import DEFAULT_RULES
 from scorewatch.columns import Coded
-from scorewatch.config.rules import DEFAULT_RULES
 from scorewatch.time import DAY, MINUTE
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE
@@ -75,7 +75,7 @@ def _tell_day(story, scenario, day, fall):
 
 def _lead(story, days):
     """With its sign turned so that higher is better."""
-    lead = story.watcher.leads[0]
+    lead = story.engine.history.leads[0]
     estimate = lead.of(story.history.read(WHOLE, Period(story.now - days * DAY, story.now)))
     return (1 if lead.better == "higher" else -1) * estimate.value if estimate else math.nan
 
@@ -98,7 +98,7 @@ def run(scenario, seed):
         weekly.append(_lead(story, 7))
         if day == 27:
             reference, floor = _lead(story, 28), np.nanmean(daily) - 3 * np.nanstd(daily, ddof=1)
-        story.history.panes.evict(story.watcher.needed_from)
+        story.history.panes.evict(story.engine.needed_from)
     starts = [[(page.started - START) / DAY - onset for page in story.pages]]
     for firing in (np.array(weekly) < reference - 0.1 * abs(reference), np.array(daily) < floor):
         firing[:onset] = False

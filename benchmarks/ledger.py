@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scorewatch.config import parse
+from scorewatch.config.loading import parse
 from scorewatch.runtime.runner import Runner
 from scorewatch.runtime.sources import Sources
 from scorewatch.sources.packed import Packed

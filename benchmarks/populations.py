@@ -10,7 +10,7 @@ from scorewatch.tasks.binary.reading import sigmoid
 
 def read(catalogue: Catalogue, rows: Table, segment: bool = False, panes: int = 1):
     """The rows dealt out to so many panes, which are then merged as a window merges them."""
-    task, settings = catalogue.task, catalogue.settings
+    task, settings = catalogue.reading_type, catalogue.settings
     accumulators = [Accumulator(task.layouts(segment)) for _ in range(panes)]
     for addition in (task.served(settings, rows), task.labelled(settings, rows)):
         addition.into(accumulators, np.arange(rows.size) % panes)
@@ -107,3 +107,9 @@ SCORE_SHAPES = {
     "logits": ("logit", _shaped(0.01, 2.5, lambda odds: odds)),
     "raw, 300 to 850": ("raw", _shaped(0.05, 1.5, lambda odds: (600 + 30 * odds).clip(300, 850))),
 }
+
+
+def changed(task, **keys):
+    """The task with other values for those of these keys that it has."""
+    own = {key: value for key, value in keys.items() if key in task.key_names()}
+    return type(task).model_validate(task.model_dump(exclude_unset=True) | own)

@@ -14,7 +14,7 @@ from benchmarks.jobs import write_job
 from benchmarks.throughput import monitor
 from scorewatch.columns import Coded
 from scorewatch.outputs.prometheus import registry
-from scorewatch.snapshot import Results, Snapshot
+from scorewatch.snapshot import Snapshot, WindowResults
 from scorewatch.time import DAY, HOUR, SECOND, wall_clock
 from tests.driving import COMMAND, Agent
 from tests.servers import Kafka
@@ -49,7 +49,7 @@ def many_segments(values=1000, rows=2000):
         )
     for key in story.history.panes.keys(0, story.now):
         story.history.panes.get(key).tables()  # as a checkpoint leaves them
-    results, started = Results(story.watcher), time.perf_counter()
+    results, started = WindowResults(story.engine), time.perf_counter()
     results.refresh_whole()
     results.refresh_segments(600)
     refresh, snapshot = time.perf_counter() - started, Snapshot("model", story.config, results=results.values)
@@ -82,7 +82,7 @@ def light_traffic(folder, seconds=45):
         send(history)
         sent = 14_000
         print("\n| Source | 100 monitors, 10 events a second each | One idle monitor |\n|---|---|---|")
-        for source in ("files", "kafka-python", "confluent-kafka"):
+        for source in ("files", "Kafka"):
             places = (
                 [{"files": str(path)} for path in paths]
                 if source == "files"
@@ -92,7 +92,6 @@ def light_traffic(folder, seconds=45):
                 "checkpoint_every": "5s",
                 "kafka": {
                     "bootstrap_servers": kafka.address,
-                    "client": "kafka-python" if source == "files" else source,
                 },
             }
             shares = []
@@ -131,7 +130,7 @@ def latency(folder, rate=10_000, seconds=40):
 
         send(0, np.linspace(now - 48 * HOUR, now, sent := 300_000).astype(int))
         producer.flush()
-        config = {"kafka": {"bootstrap_servers": kafka.address, "client": "kafka-python"}, "checkpoint_every": "5s"}
+        config = {"kafka": {"bootstrap_servers": kafka.address}, "checkpoint_every": "5s"}
         with Agent(
             folder, config | {"monitors": {"model": monitor("binary", *({"topic": topic} for topic in topics))}}
         ) as agent:

@@ -69,7 +69,7 @@ def main():
         folder = Path(name)
         with Process(folder, topic_config(folder, horizon="7d", segments=["region"]), topics) as process:
             monitor = process.monitor
-            publisher = Publisher("model", monitor.watcher, monitor.state, 1)
+            publisher = Publisher("model", monitor.engine, monitor.state, 1)
             for day, streams in zip(range(1, options.days + 1), days(options.rows), strict=False):
                 for topic, events in zip(topics.values(), streams, strict=True):
                     topic.logs["partition 0"].replace(json.dumps(event).encode() for event in events)

@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from benchmarks.jobs import write_job
 from benchmarks.throughput import monitor
-from scorewatch.config import parse
+from scorewatch.config.loading import parse
 from scorewatch.runtime.replay import replay
 
 STAGES = {
@@ -18,7 +18,7 @@ STAGES = {
     "scorewatch.ledger.ledger.Ledger.join": "Joining",
     "scorewatch.monitor.Monitor.record": "Exact sums, and sorting rows into panes",
     "scorewatch.stats.accumulator.combine": "Merging panes and histograms",
-    "scorewatch.alerts.engine.Watcher.advance": "Judging rules",
+    "scorewatch.alerts.engine.Engine.advance": "Judging rules",
 }
 
 

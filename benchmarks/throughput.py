@@ -3,16 +3,14 @@
 import math
 import shutil
 import sys
-from itertools import product
 from pathlib import Path
 
 from benchmarks import measure
 from benchmarks.jobs import JOBS, write_job
 from benchmarks.peers.environments import python_for
 from benchmarks.peers.topics import publish
-from scorewatch.config import load
+from scorewatch.config.loading import load
 from scorewatch.runtime.runner import stored_summary
-from scorewatch.state.store import monitor_folder
 from tests.driving import values
 from tests.servers import Kafka
 
@@ -49,8 +47,7 @@ def monitor(job, predictions, outcomes):
 def _agent(folder, settings, size, **top):
     shutil.rmtree(folder / "agent", ignore_errors=True)
     seconds, agent = measure.agent(folder / "agent", {"monitors": {"model": settings}, **top}, 2 * size)
-    config = load(agent.config_file)
-    summary = stored_summary(monitor_folder(config.state_dir, "model"), config.monitors["model"])
+    summary = stored_summary(load(agent.config_file), "model")
     return seconds, values(summary) | {"joined": summary["events"]["joined"]}
 
 
@@ -93,7 +90,7 @@ def files(folder, size, jobs=tuple(JOBS), heavy=True):
 
 def topics(folder, size, heavy=True):
     """Some producers send every record in a batch of its own. They are slow to, so that job is a fifth of the size."""
-    print("\n| Kafka | scorewatch with | Its rate | Peer | Its rate | Ratio |\n" + "|---" * 6 + "|")
+    print("\n| Kafka | scorewatch | Peer | Its rate | Ratio |\n" + "|---" * 5 + "|")
     with Kafka() as kafka:
         _topics(kafka, folder, size, heavy, batched=True)
         _topics(kafka, folder, size // 5, False, batched=False)
@@ -108,19 +105,18 @@ def _topics(kafka, folder, size, heavy, batched):
         for path, topic in zip(write_job("binary", folder / str(rows), rows), pair, strict=True):
             publish(path, kafka.address, topic, batched)
 
-    def ours(client):
-        broker = {"bootstrap_servers": kafka.address, "client": client}
-        return lambda rows: _agent(folder, monitor("binary", *({"topic": t} for t in names[rows])), rows, kafka=broker)
+    def ours(rows):
+        streams = ({"topic": topic} for topic in names[rows])
+        return _agent(folder, monitor("binary", *streams), rows, kafka={"bootstrap_servers": kafka.address})
 
     def peer(python, script):
         return lambda rows: measure.command(python, PEERS / script, kafka.address, *names[rows])
 
-    clients = {client: ours(client) for client in ("kafka-python", "confluent-kafka")}
     peers = {"kafka-python alone": peer(sys.executable, "read_kafka.py")}
     peers["bare loop on confluent-kafka"] = peer(sys.executable, "loop_kafka.py")
     peers |= {"Flink": peer(python_for("flink"), "flink_sql.py")} if heavy else {}
-    rates = _rates(clients | peers, size)
+    rates = _rates({"scorewatch": ours} | peers, size)
     job = f"{size:,} predictions, {'in full batches' if batched else 'one a batch'}"
-    for client, name in product(clients, peers):
-        figures = f"{rates[client]:,.0f} | {name} | {rates[name]:,.0f} | {rates[client] / rates[name]:.2f}"
-        print(f"| {job} | {client} | {figures} |", flush=True)
+    for name in peers:
+        figures = f"{rates['scorewatch']:,.0f} | {name} | {rates[name]:,.0f} | {rates['scorewatch'] / rates[name]:.2f}"
+        print(f"| {job} | {figures} |", flush=True)

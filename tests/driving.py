@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from scorewatch.config import parse
+from scorewatch.config.loading import parse
 from scorewatch.outputs.summary import summary
 from scorewatch.runtime.replay import replay
 from tests.servers import free_port, wait_until

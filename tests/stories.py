@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from scorewatch.alerts.engine import Watcher, WatcherState
+from scorewatch.alerts.engine import Engine, EngineState
 from scorewatch.columns import Coded, Ragged, Table
 from scorewatch.tasks.binary.reading import sigmoid
 from scorewatch.time import DAY, HOUR, parse_instant
@@ -23,8 +23,10 @@ class Story:
     def __init__(self, seed=0, **settings):
         self.random = np.random.default_rng(seed)
         self.config = monitor_config(Path(), **{"horizon": "1d", "settle": "0s"} | settings)
-        self.history = History(self.config, HistoryState(first=START, classes=[f"class {n}" for n in range(5)]))
-        self.watcher = Watcher(self.history, WatcherState(scored=True))
+        self.history = History(
+            self.config, HistoryState(first=START, scored=True, classes=[f"class {n}" for n in range(5)])
+        )
+        self.engine = Engine(self.history, EngineState())
         self.now = START
 
     @property
@@ -39,7 +41,7 @@ class Story:
         """`version` and each segment are one name, or a name for every row."""
         history, task, settings, size = (
             self.history,
-            self.config.catalogue.task,
+            self.config.catalogue.reading_type,
             self.config.catalogue.settings,
             rows.size,
         )
@@ -57,11 +59,11 @@ class Story:
     def wait(self, span):
         self.now += span
         move_clocks(self.history, {"predictions": self.now, "outcomes": self.now})
-        self.watcher.advance()
+        self.engine.advance()
         self.history.coarsen(self.history.state.settled)
 
     def incidents(self, name=None):
-        return [i for i in self.watcher.state.lifecycle.incidents if name in (None, i.name)]
+        return [i for i in self.engine.state.lifecycle.incidents if name in (None, i.name)]
 
     @property
     def pages(self):

@@ -13,6 +13,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from scorewatch.alerts.registry import DEFAULT_RULES
+from scorewatch.tasks.registry import TASKS
 from tests.driving import ROOT, write_lines
 
 
@@ -61,3 +63,32 @@ def test_package_imports_only_what_it_declares():
     providers = packages_distributions()
 
     assert {name for name in outside if declared.isdisjoint(map(canonicalize_name, providers[name]))} == set()
+
+
+def named_outside(names, homes):
+    """The string literals and class names in the source that are one of these names, but for the files at home."""
+    source = ROOT / "agent/scorewatch"
+    found = set()
+    for path in source.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            name = node.value if isinstance(node, ast.Constant) else getattr(node, "id", None)
+            place = path.relative_to(source).as_posix()
+            if isinstance(name, str) and name in names and not place.startswith(homes(name)):
+                found.add((place, name))
+    return found
+
+
+def test_a_task_is_named_only_in_its_folder_and_the_registry():
+    names = {*TASKS, *(task.__name__ for task in TASKS.values())}
+    assert named_outside(names, lambda name: (f"tasks/{name.lower()}/", "tasks/registry.py")) == set()
+
+
+def test_a_rule_is_named_only_in_its_file_the_registry_and_released_formats():
+    def homes(name):
+        return (
+            DEFAULT_RULES[name].__module__.removeprefix("scorewatch.").replace(".", "/"),
+            "alerts/registry.py",
+            "state/format_",
+        )
+
+    assert named_outside(DEFAULT_RULES, homes) == set()

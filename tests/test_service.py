@@ -8,9 +8,10 @@ import threading
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import httpx
 import pytest
 
-from scorewatch.config import load
+from scorewatch.config.loading import load
 from scorewatch.runtime.runner import Runner
 from scorewatch.runtime.service import Service
 from tests.driving import Agent, scorewatch, values
@@ -86,7 +87,7 @@ def test_sighup_takes_a_good_config_keeps_history_and_refuses_a_bad_one(agent):
     with agent:
         saved(agent, joined=300)
         assert not reload(config(model={"horizn": "1d"}), "Did you mean `horizon`?")
-        assert not reload(config(model={"horizon": "1d"}), "would not add up")
+        assert not reload(config(model={"distinct_by": "region"}), "Reloaded")
         assert not reload(config(model={}) | {"state_dir": "elsewhere"}, "needs a restart")
         append(agent, *events(300, 400))
         saved(agent, joined=400)
@@ -133,6 +134,36 @@ def test_a_failing_monitor_leaves_the_others_running_and_comes_back(agent, monke
         broken.clear()
         assert saved(agent, joined=300)["events"]["predictions"] == 300
         wait_until(lambda: agent.status()["failure"] is None)
+
+
+@pytest.mark.parametrize("trouble", ["is damaged", "would not add up"])
+def test_one_monitor_that_cannot_start_stops_no_other(agent, trouble):
+    agent.configure(config(model={}, other={}))
+    with in_this_process(agent):
+        saved(agent, joined=300)
+    if trouble == "is damaged":
+        (agent.folder / "state/monitors/model/state.db").write_bytes(b"not a database" * 100)
+    else:
+        agent.configure(config(model={"distinct_by": "region"}, other={}))
+    append(agent, *events(300, 400))
+    with in_this_process(agent):
+        saved(agent, "other", joined=400)
+        assert trouble in agent.status()["failure"]
+
+
+def test_delivery_outlives_any_exception_and_reports_it(agent, alertmanager, webhook, monkeypatch):
+    post, failures = httpx.Client.post, [UnicodeError("a lone surrogate")]
+
+    def failing(client, *arguments, **options):
+        if failures:
+            raise failures.pop()
+        return post(client, *arguments, **options)
+
+    monkeypatch.setattr(httpx.Client, "post", failing)
+    agent.configure(config(model={"alerts": [RULE | {"above": 0.5}]}) | {"alertmanagers": [alertmanager.url]})
+    with in_this_process(agent):
+        wait_until(lambda: webhook.alerts("firing"), 30, "the alert")
+        assert agent.gauges("scorewatch_alertmanager_failures_total")[0][1] == 1
 
 
 def test_a_stuck_main_loop_fails_the_health_check(agent, monkeypatch):

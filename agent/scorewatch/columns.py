@@ -188,6 +188,20 @@ def concatenate(columns: Sequence[Any]) -> Any:
     return np.concatenate(columns)
 
 
+@dataclass(frozen=True)
+class ColumnType:
+    """The type of a column's values, and the value of a row that was stored before the column existed."""
+
+    dtype: Any
+    default: float = 0
+    ragged: bool = False
+
+    def filled(self, size: int) -> Any:
+        if self.ragged:
+            return Ragged(np.zeros(size + 1, np.int64), np.empty(0, self.dtype))
+        return constant(self.dtype(self.default), size)
+
+
 class Table(dict[str, Any]):
     """Named columns, each an array, `Coded` or `Ragged`. A table without columns is empty."""
 

@@ -26,3 +26,15 @@ def with_interval(estimate: Estimate) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share == 0 or 0.1 <= abs(share) <= 0.99 or abs(share) >= 1 else f"{100 * share:.3g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    """
+    >>> counted(1, "day"), counted(1200, "row")
+    ('1 day', '1,200 rows')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def signed(value: float) -> str:
+    return f"+{number(value)}" if value > 0 else number(value)

@@ -1,21 +1,19 @@
 """One model: batches of events in; panes, counts and alerts out."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from scorewatch.alerts.engine import Watcher, WatcherState
-from scorewatch.alerts.pipeline import Live
+from scorewatch.alerts.engine import Engine, EngineState
+from scorewatch.alerts.rule import StreamReport
+from scorewatch.alerts.scene import Live
 from scorewatch.columns import Array, Table
-from scorewatch.config import MonitorConfig
-from scorewatch.events.tasks import default_value, name_classes
-from scorewatch.events.values import numbers
-from scorewatch.ledger.ledger import MAX_WAITING_OUTCOMES, Ledger, LedgerState, Terms
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.ledger.ledger import MAX_WAITING_OUTCOMES, JoinTerms, Ledger, LedgerState
 from scorewatch.ledger.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
 from scorewatch.time import DAY, FOREVER, NEVER
 from scorewatch.windows.history import History, HistoryState
@@ -42,6 +40,8 @@ EVENT_COUNTS = (
 
 
 class Reject(msgspec.Struct):
+    """A record that was left out: where it is, and why."""
+
     stream: str
     place: str
     reason: str
@@ -59,14 +59,19 @@ class Arrivals:
     rejects: list[Reject] = field(default_factory=list)
     gaps: list[tuple[int | None, int, int]] = field(default_factory=list)  # records lost, from when and until when
 
+    def holds_news(self, clock: int) -> bool:
+        return bool(self.events.size or self.left_out or self.gaps or self.clock > clock)
+
 
 Batch = dict[str, Arrivals]
 
 
 class MonitorState(msgspec.Struct):
+    """All that a checkpoint holds of a monitor, but for its panes and its ledger's files."""
+
     history: HistoryState = msgspec.field(default_factory=HistoryState)
     ledger: LedgerState = msgspec.field(default_factory=LedgerState)
-    watcher: WatcherState = msgspec.field(default_factory=WatcherState)
+    engine: EngineState = msgspec.field(default_factory=EngineState)
     counts: dict[str, int] = {}  # one that both streams feed is kept for each, as in "late outcomes"
     rejected: dict[str, dict[str, int]] = {}  # by stream and reason
     rejects: list[Reject] = []
@@ -81,24 +86,9 @@ class MonitorState(msgspec.Struct):
         return {name: counts[name] for name in EVENT_COUNTS}
 
 
-def meaning(config: MonitorConfig) -> dict[str, Any]:
-    """The settings that stored numbers depend on. Under other values, old and new rows could not be added up."""
-    settings = config.catalogue.settings
-    keys = (
-        "task",
-        "horizon",
-        "default_label",
-        "distinct_by",
-        "positive_label",
-        "score_scale",
-        "log_loss_clip",
-        "quantile",
-        "gain",
-    )
-    return {key: getattr(config, key) for key in keys} | {"threshold": list(settings.thresholds), "k": list(settings.k)}
-
-
 class Monitor:
+    """Joins each batch, adds it to the panes, and tells the rules of it. It knows nothing of sources or saving."""
+
     def __init__(
         self,
         config: MonitorConfig,
@@ -111,35 +101,27 @@ class Monitor:
         self.config = config
         self.state = state or MonitorState()
         self.history = History(config, self.state.history, panes)
-        self.watcher = Watcher(self.history, self.state.watcher)
+        self.engine = Engine(self.history, self.state.engine)
         classes = self.state.history.classes
-        name_classes(config, classes)
-        terms = Terms(
-            config.horizon or FOREVER,
-            config.lateness,
-            default_value(config, classes),
-            (lambda codes: _class_ranks(classes)[codes.astype(np.intp)]) if config.task == "multiclass" else np.asarray,
-            MAX_WAITING_OUTCOMES if live else FOREVER,
+        terms = JoinTerms(
+            horizon=config.horizon or FOREVER,
+            lateness=config.lateness,
+            default=config.task.default_value(classes),
+            rank=partial(config.task.rank, classes=classes),
+            judgements=config.task.judgement_columns,
+            max_waiting=MAX_WAITING_OUTCOMES if live else FOREVER,
         )
         self.ledger = Ledger(folder, terms, self.state.ledger)
 
-    def take(self, batch: Batch, live: Live | None = None, ended: Collection[str] = ()) -> None:
-        self.record(batch, live)
-        self.watcher.advance()
-        self.history.coarsen(self.history.state.settled)
-        self.watcher.pipeline.judge(self.state.ledger.hours, live, ended)
-
     def record(self, batch: Batch, live: Live | None) -> None:
-        """Everything but judging."""
+
         history = self.history
-        task = self.config.catalogue.task
+        task = self.config.catalogue.reading_type
         settings = self.config.catalogue.settings
         predictions = batch["predictions"].events
         outcomes = batch["outcomes"].events
         if predictions.size:
             predictions = history.encode(predictions)
-            if "score" in predictions and not self.state.watcher.scored and not np.isnan(predictions["score"]).all():
-                self.watcher.saw_scores()
         if "slot" in outcomes and outcomes["slot"].any():
             history.state.clicks = True
         served, labelled, counts = self.ledger.join(predictions, outcomes)
@@ -149,19 +131,14 @@ class Monitor:
         if labelled.size:
             history.add(task.labelled(settings, labelled), labelled)
         for stream, arrivals in batch.items():
-            self._account(stream, arrivals, counts)
-            if len(arrivals.times):
-                self.watcher.pipeline.observe(stream, arrivals.times, live)
-        if counts["conflicts"]:
-            text = "Predictions with the same id and version came with different values, and the first stands."
-            self.watcher.pipeline.notice("ConflictingRepeats", text + " If they are all meant, set `distinct_by`.")
+            self._account(stream, arrivals, counts, live)
         for name, count in counts.items():
             self.state.counts[name] = self.state.counts.get(name, 0) + count
         history.state.first = min([history.state.first, *batch["predictions"].times[:1].tolist()])
         move_clocks(history, {stream: arrivals.clock for stream, arrivals in batch.items()})
         self.ledger.expire(history.state.closed)
 
-    def _account(self, stream: str, arrivals: Arrivals, counts: Counter[str]) -> None:
+    def _account(self, stream: str, arrivals: Arrivals, counts: Counter[str], live: Live | None) -> None:
         state = self.state
         left_out = Counter(arrivals.left_out)
         rejects = arrivals.rejects
@@ -175,26 +152,15 @@ class Monitor:
         if left_out:
             state.rejected[stream] = dict(Counter(state.rejected.get(stream, {})) + left_out)
             state.rejects = [*state.rejects, *rejects][-MAX_REJECTS_KEPT:]
-        if records := counts[stream] + left_out.total():
-            self.watcher.pipeline.count(
-                stream, records, left_out.total(), max(left_out, key=left_out.__getitem__, default="")
-            )
         for lost, start, end in arrivals.gaps:
             if stream == "outcomes" or lost != 0:
                 # A lost outcome belongs to a prediction from up to a horizon earlier.
                 reach = min(self.history.settle, 400 * DAY) if stream == "outcomes" else 0
                 self.history.mark_incomplete(max(start - reach, NEVER), end)
-            if lost != 0:
-                counts[f"lost {stream}"] += lost or 0
-                what = (
-                    f"Retention deleted {lost:,} {stream} before they were read"
-                    if lost
-                    else f"The topic of the {stream} was replaced"
-                )
-                self.watcher.pipeline.notice("RecordsLost", f"{what}. Reading goes on from the earliest record.")
-
-
-def _class_ranks(classes: list[str]) -> Array:
-    """The order of class codes by name, numbers by their value."""
-    names = ["", *classes]
-    return np.lexsort((np.array(names), np.nan_to_num(numbers(names), nan=np.inf))).argsort()
+            counts[f"lost {stream}"] += lost or 0
+        rhythm = state.history.rhythms[stream]
+        pauses = rhythm.observe(arrivals.times) if len(arrivals.times) else []
+        losses = [lost for lost, _, _ in arrivals.gaps if lost != 0]
+        self.engine.observe(StreamReport(stream, counts[stream] + left_out.total(), left_out, counts, losses, pauses))
+        if live and len(arrivals.times):
+            rhythm.arrive(live.wall, live.caught_up)

@@ -5,17 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scorewatch.alerts.engine import Watcher
+from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.incident import Incident
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import View
 from scorewatch.reference.reference import Reference
 from scorewatch.review.document import Review
-from scorewatch.stats.drift import estimated
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.tasks.binary.reading import Binary
-from scorewatch.tasks.multiclass.reading import Multiclass
 from scorewatch.time import NEVER
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
@@ -51,6 +48,8 @@ class Health:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """All that gauges, pages and the API show of a monitor."""
+
     name: str
     config: MonitorConfig
     health: Health = Health()
@@ -73,13 +72,13 @@ def segment_windows(config: MonitorConfig) -> list[tuple[View, int]]:
     return [*(("settled", window) for window in config.windows), ("provisional", min(config.windows))]
 
 
-class Results:
+class WindowResults:
     """The values of every window, worked out again only where panes have changed."""
 
-    def __init__(self, watcher: Watcher) -> None:
-        self._watcher = watcher
-        self._history = watcher.history
-        self._config = watcher.config
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._history = engine.history
+        self._config = engine.config
         self._known: list[dict[tuple[Scope, View, int], tuple[object, Result]]] = [{}, {}]  # whole, segments
         self._basis: tuple[object, object] = None, None  # of drift and estimates
         self._pass: Iterator[None] | None = None
@@ -89,7 +88,7 @@ class Results:
         return tuple(result for known in self._known for _, result in known.values())
 
     def refresh_whole(self) -> None:
-        basis = self._watcher.state.output.profile, self._watcher.state.learning.reference
+        basis = self._engine.state.output.profile, self._engine.state.learning.reference
         if any(now is not before for now, before in zip(basis, self._basis, strict=True)):
             self._basis = basis
             self._known[0] = {}
@@ -136,20 +135,20 @@ class Results:
 
     def _result(self, scope: Scope, view: View, window: int, reading: Reading) -> Result:
         catalogue = self._history.catalogue
-        watcher = self._watcher
+        engine = self._engine
         few = scope.segment is not None and self._config.segment_metrics == "headline"
         metrics = catalogue.estimates(
-            reading, [*catalogue.headlines, *watcher.leads, catalogue["samples"]] if few else None
+            reading, [*catalogue.headlines, *engine.history.leads, catalogue["samples"]] if few else None
         )
         classes = {}
         early = {}
-        if scope == WHOLE and isinstance(reading, Multiclass):
+        if scope == WHOLE:
             classes = reading.by_class(self._history.state.classes, CLASSES_EXPORTED)
         if scope == WHOLE and view == "provisional":
-            profile = watcher.state.output.profile
-            reference = watcher.reference
+            profile = engine.state.output.profile
+            reference = engine.reference
             if drift := profile and profile.drift(reading):
                 early = {"output_psi": drift.psi, "output_jensen_shannon": drift.jensen_shannon}
-            if reference and reference.calibration and isinstance(reading, Binary):
-                early |= {f"estimated_{key}": value for key, value in estimated(reading, reference.calibration).items()}
+            if reference and reference.calibration:
+                early |= {f"estimated_{key}": value for key, value in reading.estimated(reference.calibration).items()}
         return Result(scope, window, view, metrics, classes, early)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scorewatch.alerts.engine import Watcher
+from scorewatch.alerts.engine import Engine
 from scorewatch.columns import Table
 from scorewatch.time import DAY, HOUR
 from tests.stories import START, Story, deliveries
@@ -60,7 +60,7 @@ def test_a_provisional_rule_fires_before_anything_settles():
     story.add(errors(1), version="old")
     story.tell(errors(9, 1000), DAY, "new")
     assert [(i.name, i.scope.version) for i in story.incidents()] == [("Mine", "new")]
-    assert story.watcher.rule_states() == {"Mine": "firing", "Settled": "too little data"}
+    assert story.engine.rule_states() == {"Mine": "firing", "Settled": "too little data"}
 
 
 def test_waits_run_on_the_data_judged_however_far_ahead_predictions_were_read():
@@ -76,7 +76,5 @@ def test_a_rule_that_is_pointed_elsewhere_ends_its_old_alert():
     rule = {"name": "Mine", "metric": "mae", "window": "1h", "above": 5}
     story = Story(task="regression", default_rules=False, alerts=[rule])
     story.tell(errors(9), HOUR)
-    Watcher(
-        Story(task="regression", default_rules=False, alerts=[rule | {"version": "v9"}]).history, story.watcher.state
-    )
+    Engine(Story(task="regression", default_rules=False, alerts=[rule | {"version": "v9"}]).history, story.engine.state)
     assert [incident.ending for incident in story.incidents()] == ["rule removed"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scorewatch.alerts.pipeline import Live
+from scorewatch.alerts.scene import Live
 from scorewatch.time import DAY, HOUR, MINUTE, SECOND
 from tests.driving import replay_events, summary_of
 from tests.stories import START, Story, deliveries, fraud
@@ -75,15 +75,19 @@ def test_conflicting_repeats_and_overflowing_segments_say_so(tmp_path):
 
 def test_live_silence_goes_by_the_wall_clock_and_by_the_rhythm_of_arrivals():
     story = Story()
-    watch = story.watcher.pipeline
+
+    def observe(stream, times, live):
+        story.history.state.rhythms[stream].observe(times)
+        story.history.state.rhythms[stream].arrive(live.wall, live.caught_up)
+
     for hour in range(5 * 24):
         live = Live(START + hour * HOUR, True, {})
-        watch.observe("predictions", np.arange(live.wall - HOUR, live.wall, MINUTE), live)
+        observe("predictions", np.arange(live.wall - HOUR, live.wall, MINUTE), live)
         if not hour % 24:  # a nightly batch, whose own times are a minute apart
-            watch.observe("outcomes", np.arange(live.wall - DAY, live.wall, MINUTE), live)
-        watch.judge({}, live)
+            observe("outcomes", np.arange(live.wall - DAY, live.wall, MINUTE), live)
+        story.engine.judge_streams({}, live)
     assert not story.incidents()
-    watch.judge({}, Live(live.wall + 4 * HOUR, True, {}))
+    story.engine.judge_streams({}, Live(live.wall + 4 * HOUR, True, {}))
     assert [incident.name for incident in story.incidents()] == ["PredictionsSilent"]
 
 
@@ -91,7 +95,7 @@ def test_only_incidents_that_outlast_the_backlog_are_announced():
     story = Story(windows=["2d"], reference_days=7)
     for fall in [0] * 9 + [3] * 2 + [0] * 6 + [3] * 2:
         story.tell(fraud(story.random, fall=fall))
-    story.watcher.pipeline.judge({}, Live(story.now, True, {}))
+    story.engine.judge_streams({}, Live(story.now, True, {}))
     assert [page.announced for page in story.pages] == [None, story.now]
 
 
@@ -111,7 +115,7 @@ def test_a_healthy_model_with_seven_day_chargebacks_never_pages(tmp_path):
         tmp_path, predictions, outcomes, horizon="30d", default_label=0, windows=["2d", "7d", "28d"]
     )
     assert summary_of(monitor)["alerts"] == []
-    assert monitor.watcher.rule_states()["QualityFell"] == "ok"
+    assert monitor.engine.rule_states()["QualityFell"] == "ok"
     assert 18 * DAY < monitor.history.settle < 23 * DAY  # 98% of this delay's labels come within 20.4 days
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from scorewatch.columns import Coded, Table
 from scorewatch.reference.reference import with_values
-from scorewatch.stats.change import threshold
+from scorewatch.stats.change import z_threshold
 from scorewatch.time import DAY, HOUR, MINUTE
 from tests.stories import MODELS, START, Story, deliveries, fraud
 
@@ -19,13 +19,13 @@ def healthy(story, days, model=fraud, **labels):
 
 
 def test_thresholds_spend_the_budget_of_false_pages():
-    assert [round(threshold(days * DAY, 1, 3, 0.1), 2) for days in (1, 7, 28)] == [4.44, 3.95, 3.55]
+    assert [round(z_threshold(days * DAY, 1, 3, 0.1), 2) for days in (1, 7, 28)] == [4.44, 3.95, 3.55]
 
 
 @pytest.mark.parametrize("days", [1, 7, 28])
 def test_a_window_that_steps_daily_crosses_its_threshold_as_often_as_budgeted(days):
     years, noise = 5000, np.random.default_rng(0).normal(size=5000 * 365).cumsum()
-    beyond = (noise[days:] - noise[:-days]) / days**0.5 > threshold(days * DAY, DAY, 1, 0.1)
+    beyond = (noise[days:] - noise[:-days]) / days**0.5 > z_threshold(days * DAY, DAY, 1, 0.1)
     pages = np.count_nonzero(np.diff(beyond.nonzero()[0]) > days)
     assert pages / years == pytest.approx(0.1, rel=0.25)
 
@@ -88,7 +88,7 @@ def test_a_collapse_pages_while_the_reference_is_learned_and_never_becomes_healt
         story.tell(fraud(story.random, fall=2.0))
     (page,) = story.pages
     assert page.started <= START + 8 * DAY and page.ended is None
-    assert story.watcher.reference.levels["pr_auc"].value > 0.52
+    assert story.engine.reference.levels["pr_auc"].value > 0.52
 
 
 def test_a_bad_deploy_is_held_to_the_reference_and_a_rollback_ends_its_alert():
@@ -100,7 +100,7 @@ def test_a_bad_deploy_is_held_to_the_reference_and_a_rollback_ends_its_alert():
     story.tell(fraud(story.random, 5000), 6 * HOUR)
     assert page.ending == "rolled back"
     healthy(story, 3)
-    assert story.pages == [page] and not story.watcher.state.lifecycle.firing
+    assert story.pages == [page] and not story.engine.state.lifecycle.firing
 
 
 def test_an_old_version_that_lingers_does_not_hide_daily_versions():
@@ -153,7 +153,7 @@ def test_one_bad_day_does_not_keep_the_alert_on_for_the_longest_window():
 def test_too_few_labels_neither_end_an_alert_nor_pass_for_healthy():
     story = Story(**QUICK)
     story.tell(fraud(story.random, 500))
-    assert story.watcher.rule_states()["QualityFell"] == "too little data"
+    assert story.engine.rule_states()["QualityFell"] == "too little data"
     healthy(story, 16)
     for _ in range(8):
         story.tell(fraud(story.random, fall=2.0))
@@ -237,12 +237,12 @@ def test_a_version_that_only_pauses_is_not_rolled_back():
 
 def test_stated_values_leave_the_other_metrics_to_be_learned():
     story = healthy(Story(task="regression", **QUICK), 2, deliveries)
-    story.watcher.set_reference(with_values(None, {"mae": 3.3}, "values"))
+    story.engine.set_reference(with_values(None, {"mae": 3.3}, "values"))
     healthy(story, 14, deliveries)
     for _ in range(7):
         story.tell(deliveries(story.random, season=1.5))
     assert not story.pages
-    assert story.watcher.reference.levels["mae"].value == 3.3 and story.watcher.reference.levels["wape"].firm
+    assert story.engine.reference.levels["mae"].value == 3.3 and story.engine.reference.levels["wape"].established
 
 
 def test_a_model_card_without_the_lead_metric_is_no_blind_start():

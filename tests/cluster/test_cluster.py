@@ -5,11 +5,13 @@ import shutil
 import signal
 import uuid
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import pytest
 
+from scorewatch.config.loading import parse
+from scorewatch.runtime.cluster.group import Group
 from scorewatch.time import DAY, HOUR, floor, wall_clock
 from tests.cluster.seaweed import ENVIRONMENT, Seaweed
 from tests.driving import Agent, replay_events, scorewatch, summary_of
@@ -56,7 +58,7 @@ class Cluster:
         self.topics = [kafka.create_topic(f"{name}.{stream}", PARTITIONS) for stream in ("predictions", "outcomes")]
         streams = {"predictions": {"topic": self.topics[0]}, "outcomes": {"topic": self.topics[1]}}
         self.config = {
-            "kafka": {"bootstrap_servers": kafka.address, "client": "kafka-python"},
+            "kafka": {"bootstrap_servers": kafka.address},
             "cluster": {"group": name, "storage": str(storage), "session_timeout": "4s"},
             "alertmanagers": list(alertmanagers),
             "monitors": {"model": MONITOR | streams | settings},
@@ -191,3 +193,15 @@ def test_an_added_partition_gets_an_owner(kafka, tmp_path):
         kafka.add_partitions(cluster.topics[0], PARTITIONS + 2)
         cluster.send(days[2:4])
         cluster.assert_equal_to_one_agent(agent)
+
+
+def test_kafka_refuses_a_commit_from_an_earlier_term_of_a_member_that_has_rejoined(kafka, tmp_path):
+    config = parse(Cluster(kafka, tmp_path, tmp_path / "shared").config, tmp_path)
+    with closing(Group(config, "model")) as slow:
+        earlier = wait_until(lambda: slow.term, 60)
+        assert slow.commit(earlier, 0, 100, "first")
+        with closing(Group(config, "model")) as other:
+            wait_until(lambda: other.term and slow.term not in (None, earlier), 60)
+            assert other.commit(other.term, 0, 2000, "second")
+            assert not slow.commit(earlier, 0, 200, "stale")
+            assert slow.checkpoints() == {0: "second"}

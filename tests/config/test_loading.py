@@ -4,7 +4,7 @@ import pytest
 import typer
 
 from scorewatch.cli.check import check
-from scorewatch.config import load
+from scorewatch.config.loading import load
 from scorewatch.config.values import Section
 from scorewatch.errors import UserError
 from tests.driving import ROOT, scorewatch

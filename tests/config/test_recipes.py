@@ -17,11 +17,13 @@ from confluent_kafka.serialization import SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from grpc_tools import protoc
 
-from scorewatch.config import StreamConfig, parse
-from scorewatch.config.root import Endpoint
+from scorewatch.config.loading import parse
+from scorewatch.config.services import Endpoint
+from scorewatch.config.stream import StreamConfig
 from scorewatch.events.formats.framed import Framed
 from scorewatch.feed.feed import FeedState
 from scorewatch.monitor import Monitor
+from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.runtime.sources import Sources
 from scorewatch.sources.registry import Registry
 from scorewatch.time import wall_clock
@@ -53,7 +55,9 @@ class Recipe:
             document["schema_registry"] = registry.url
         config = parse(document, RECIPES if kafka else folder)
         self._sources, self.monitor = Sources(config), Monitor(config.monitors["model"], folder)
-        self.feed = self._sources.feed(self.monitor.config, FeedState(), [])
+        opener = self._sources.opener(self.monitor.config)
+        self.loop = MonitorLoop("model", self.monitor, FeedState(), opener, wall_clock(), self._sources.registry)
+        self.feed = self.loop.feed
 
     def send(self, stream, records, headers=None, keys=None):
         headers = headers and [[(key, value.encode()) for key, value in each.items()] for each in headers]
@@ -63,8 +67,7 @@ class Recipe:
         deadline = time.monotonic() + 60
         while not done():
             assert time.monotonic() < deadline, (self.monitor.state.events, self.monitor.state.rejects)
-            time.sleep(0 if self.feed.read(wall_clock()) else 0.01)
-            self.monitor.take(self.feed.batch(wall_clock()))
+            time.sleep(0 if self.loop.step(wall_clock()) else 0.01)
 
     def assert_known_metrics(self, rejected=0):
         with closing(self._sources), closing(self.feed):

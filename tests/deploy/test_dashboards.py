@@ -8,7 +8,7 @@ from string import Template
 import pytest
 
 from scorewatch.outputs.grafana import files
-from scorewatch.stats.catalogue import METRICS
+from scorewatch.tasks.registry import TASKS
 from tests.demo.running import running_demo
 from tests.driving import ROOT
 from tests.servers import Alertmanager, Prometheus, wait_until
@@ -102,11 +102,11 @@ def test_headline_lies_in_its_band(name, title, prometheus):
     assert "reference" in lines
 
 
-@pytest.mark.parametrize("task", METRICS)
+@pytest.mark.parametrize("task", TASKS)
 def test_every_metric_can_be_charted(task):
     (choice,) = (each for each in DASHBOARDS[task]["templating"]["list"] if each["name"] == "metric")
 
-    assert {metric.name for metric in METRICS[task]} <= set(choice["query"].split(","))
+    assert {metric.name for metric in TASKS[task].metrics} <= set(choice["query"].split(","))
 
 
 @pytest.mark.parametrize("name", DASHBOARDS)

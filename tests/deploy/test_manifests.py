@@ -10,7 +10,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from scorewatch.config import load
+from scorewatch.config.loading import load
 from scorewatch.demo.simulation import monitors
 from scorewatch.outputs.prometheus import OWN
 from tests.driving import ROOT

@@ -45,7 +45,7 @@ def test_both_incidents_page_once_and_pr_auc_is_scikit_learns(require, kafka, al
     produced = scorewatch("demo", "--kafka", kafka.address, "--once", "--scale", SCALE, "-m", "fraud", "-m", "eta")
     assert produced.returncode == 0, produced.stderr
     config = {
-        "kafka": {"bootstrap_servers": [kafka.address], "client": "kafka-python"},
+        "kafka": {"bootstrap_servers": [kafka.address]},
         "alertmanagers": [alertmanager.url],
         "monitors": MONITORS,
     }

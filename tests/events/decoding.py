@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from scorewatch.columns import Coded, Ragged
-from scorewatch.config import parse
+from scorewatch.config.loading import parse
 from scorewatch.events.decoder import Decoder
 from scorewatch.events.faults import BLANK
 from scorewatch.sources.packed import Packed
@@ -45,7 +45,7 @@ def table(header, *rows):
 
 def decode(config, records, stream="predictions"):
     """For each record, its events as rows and the reasons for which any were left out."""
-    classes = list(config.classes)
+    classes = config.task.named_classes()
     decoded = Decoder(config, stream, classes, None, live=True).decode(records, NOW)
     results = [[] for _ in range(decoded.record_count)]
     for row, record in enumerate(decoded.records.tolist()):

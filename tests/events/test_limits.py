@@ -3,11 +3,11 @@ import tracemalloc
 
 import pytest
 
-from scorewatch.config import StreamConfig
+from scorewatch.config.stream import StreamConfig
 from scorewatch.events.typed import MAX_LIST_LENGTH, MAX_TEXT_BYTES
 from scorewatch.sources.files import Files
 from scorewatch.sources.source import MAX_RECORD_BYTES
-from scorewatch.tasks.multiclass.reading import MAX_CLASSES
+from scorewatch.tasks.multiclass.settings import MAX_CLASSES
 from tests.events.decoding import TS, decode, encoded, lines, messages, monitor, table
 
 GOOD = {"id": 1, "ts": TS, "score": 0.5, "items": [1], "probabilities": {"a": 1}}

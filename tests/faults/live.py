@@ -28,9 +28,9 @@ class Topics:
         self._kafka, name = kafka, uuid.uuid4().hex
         self.predictions, self.outcomes = map(kafka.create_topic, (f"{name}.p", f"{name}.o"), partitions)
 
-    def config(self, client="kafka-python", **settings):
+    def config(self, **settings):
         watched = monitor({"topic": self.predictions}, {"topic": self.outcomes}, **settings)
-        return {"kafka": {"bootstrap_servers": [self._kafka.address], "client": client}, "monitors": {"model": watched}}
+        return {"kafka": {"bootstrap_servers": [self._kafka.address]}, "monitors": {"model": watched}}
 
     def send(self, first, last, error=1, **options):
         for topic, values in zip((self.predictions, self.outcomes), events(first, last, error), strict=True):

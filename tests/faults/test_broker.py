@@ -4,8 +4,6 @@ from tests.driving import Agent, values
 from tests.faults.live import Topics, saved
 from tests.servers import wait_until
 
-CLIENTS = "kafka-python", "confluent-kafka"
-
 
 def problems(agent):
     return " ".join(agent.status()["problems"])
@@ -15,7 +13,7 @@ def test_a_broker_that_goes_away_or_is_absent_at_the_start_loses_nothing(kafka, 
     topics = Topics(kafka, (3, 2))
     topics.send(0, 100)
     with ExitStack() as running:
-        agents = [running.enter_context(Agent(tmp_path / client, topics.config(client))) for client in CLIENTS]
+        agents = [running.enter_context(Agent(tmp_path / "first", topics.config()))]
         for agent in agents:
             saved(agent, joined=100)
         kafka.stop()

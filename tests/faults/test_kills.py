@@ -5,12 +5,11 @@ import os
 import random
 import signal
 import time
-from contextlib import closing
 
 from confluent_kafka import Producer
 
-from scorewatch.config import load
-from scorewatch.state.store import Store
+from scorewatch.config.loading import load
+from scorewatch.state.reader import read_state
 from tests.driving import Agent
 from tests.faults.live import Topics, saved
 from tests.simulation import oracle
@@ -28,14 +27,13 @@ def test_kills_under_load_end_with_the_numbers_of_an_undisturbed_run(kafka, tmp_
     # Days pass in seconds here, so the moments by which partitions differ are days too.
     settings = workload.settings | {"lateness": "30d", "windows": ["1d", "3d"]}
     del settings["outcomes"]
-    configs = [topics.config(client, **settings) for client in ("kafka-python", "confluent-kafka")]
-    for config in configs:
-        config["monitors"]["model"]["outcomes"] |= workload.settings["outcomes"]
-    agent, producer = Agent(tmp_path / "killed", configs[0]), Producer({"bootstrap.servers": kafka.address})
+    config = topics.config(**settings)
+    config["monitors"]["model"]["outcomes"] |= workload.settings["outcomes"]
+    agent, producer = Agent(tmp_path / "killed", config), Producer({"bootstrap.servers": kafka.address})
     bursts, progress = KILLS * BURSTS_A_LIFE, set()
 
     for life in range(KILLS):
-        agent.configure(configs[life % 2] | {"checkpoint_every": "0.05s"})
+        agent.configure(config | {"checkpoint_every": "0.05s"})
         with agent:
             fatal = rng.randrange(BURSTS_A_LIFE // 2, BURSTS_A_LIFE)
             for burst in range(BURSTS_A_LIFE):
@@ -48,11 +46,11 @@ def test_kills_under_load_end_with_the_numbers_of_an_undisturbed_run(kafka, tmp_
                     time.sleep(rng.uniform(0, 0.15))
                 if burst == fatal:
                     assert agent.stop(signal.SIGKILL) == -signal.SIGKILL, agent.log
-        with closing(Store(agent.folder / "state/monitors/model", writable=False)) as store:
-            progress.add(store.checkpoint(load(agent.config_file).monitors["model"]).monitor.events["predictions"])
+        with read_state(load(agent.config_file), "model") as stored:
+            progress.add(stored.state.events["predictions"])
 
     counts = {name: oracle.join(workload)[0][name] for name in ("predictions", "outcomes", "rejected")}
-    with agent, Agent(tmp_path / "undisturbed", configs[1]) as undisturbed:
+    with agent, Agent(tmp_path / "undisturbed", config) as undisturbed:
         killed, calm = saved(agent, **counts), saved(undisturbed, **counts)
     assert killed["events"] == calm["events"]
     compare_summary(workload, killed)

@@ -7,7 +7,7 @@ import yaml
 
 from scorewatch.cli.check import check
 from scorewatch.cli.init import init
-from scorewatch.config import load
+from scorewatch.config.loading import load
 from scorewatch.errors import UserError
 from scorewatch.runtime.replay import replay
 from tests.driving import summary_of, write_lines

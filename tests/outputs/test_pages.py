@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from scorewatch.config.rules import DEFAULT_RULES
-from scorewatch.outputs.pages import runbook
+from scorewatch.alerts.registry import DEFAULT_RULES
+from scorewatch.outputs.pages import runbook_page
 from tests.driving import ROOT, scorewatch
 from tests.outputs.conftest import HOSTILE
 
@@ -82,5 +82,5 @@ def test_users_text_stays_text_in_labels_json_and_csv(falling, tmp_path):
 
 
 def test_every_default_rule_is_in_the_runbook_and_the_docs():
-    assert list(runbook()) == list(DEFAULT_RULES)
+    assert [name for name in DEFAULT_RULES if f'id="{name.lower()}"' not in runbook_page()] == []
     assert [name for name in DEFAULT_RULES if f"`{name}`" not in (ROOT / "docs/alerts.md").read_text()] == []

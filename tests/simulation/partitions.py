@@ -9,8 +9,9 @@ from scorewatch.sources.source import Chunk, Loss, Poll
 
 
 class Topic:
-    def __init__(self, partitions=1):
-        self.logs = {f"partition {number}": [] for number in range(partitions)}
+    def __init__(self, partitions=1, name=None):
+        """With a name, its partitions are called as Kafka's are."""
+        self.logs = {f"{name}[{number}]" if name else f"partition {number}": [] for number in range(partitions)}
         self.first = dict.fromkeys(self.logs, 0)  # older records have left retention
         self.most = 1000  # records of one partition in a poll
         self.lagging = set()  # partitions that give nothing, although they have a backlog
@@ -18,11 +19,14 @@ class Topic:
 
     def append(self, events, partition=0):
         """Bytes go as they are."""
-        self.logs[f"partition {partition}"] += (e if isinstance(e, bytes) else json.dumps(e).encode() for e in events)
+        list(self.logs.values())[partition].extend(
+            e if isinstance(e, bytes) else json.dumps(e).encode() for e in events
+        )
 
 
 class TopicSource:
-    def __init__(self, topic, cursors, rng=None):
+    def __init__(self, topic, cursors, rng=None, only=None):
+        self._only = only
         self._topic, self._rng = topic, rng or random.Random(0)
         self._offsets = {name: cursor["offset"] for name, cursor in cursors.items()}
 
@@ -30,7 +34,9 @@ class TopicSource:
         topic, poll = self._topic, Poll()
         if topic.down:
             raise Unavailable("The topic is down.")
-        for name, log in topic.logs.items():
+        for number, (name, log) in enumerate(topic.logs.items()):
+            if self._only not in (None, number):
+                continue
             start = self._offsets.get(name, 0)
             if start < len(log) and name not in paused and name not in topic.lagging:
                 if start < topic.first[name]:

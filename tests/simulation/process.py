@@ -1,10 +1,12 @@
 """What one life of the agent holds of a monitor, on topics in memory and with time as an argument."""
 
-from scorewatch.config import parse
-from scorewatch.feed.feed import Feed
-from scorewatch.runtime.intake import has_news
-from scorewatch.runtime.runner import stored_summary
-from scorewatch.state.store import Store
+from contextlib import closing
+
+from scorewatch.config.loading import parse
+from scorewatch.outputs.summary import summary
+from scorewatch.runtime.loop import StoredLoop
+from scorewatch.state.local import LocalBackend
+from scorewatch.state.reader import StoredMonitor
 from scorewatch.time import DAY, parse_instant
 from tests.simulation.partitions import Topic, TopicSource
 
@@ -30,29 +32,22 @@ def send(topics, deliveries):
 
 
 class Process:
+    """The product's own loop and store. Leaving it saves nothing, as a crash does not."""
+
     def __init__(self, folder, config, topics, rng=None):
         def open_source(stream, cursors, start):
             return TopicSource(topics[stream], cursors, rng)
 
-        self.store = Store(folder, writable=True)
-        try:
-            self.checkpoint, self.monitor = self.store.restore(config)
-        except BaseException:
-            self.store.close()
-            raise
-        self.feed = Feed(config, self.checkpoint.feed, self.monitor.state.history.classes, open_source, NOW)
+        self.folder = folder
+        self.loop = StoredLoop("model", config, LocalBackend(folder, writable=True), open_source, NOW)
+        self.monitor, self.feed, self.checkpoint = self.loop.monitor, self.loop.feed, self.loop.store.checkpoint
 
     def step(self, now=NOW):
-        """Says whether the batch had any news."""
-        self.feed.read(now)
-        batch = self.feed.batch(now)
-        if news := has_news(batch, self.monitor.state.history.clocks):
-            self.monitor.take(batch)
-        return news
+        return self.loop.step(now)
 
     @property
     def drained(self):
-        return len(self.feed.drained) == len(self.feed.streams)
+        return self.loop.drained
 
     def drain(self, now=NOW):
         while self.step(now) or not self.drained:
@@ -60,16 +55,17 @@ class Process:
         return self
 
     def save(self):
-        self.store.save(self.checkpoint, self.monitor, NOW)
+        self.loop.save(NOW)
         return self
 
     def summary(self):
         """As of the last checkpoint."""
-        return stored_summary(self.store.folder, self.monitor.config)
+        with closing(LocalBackend(self.folder, writable=False)) as backend:
+            stored = StoredMonitor("model", self.monitor.config, {0: backend})
+            return summary(stored.totals(), stored.state)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        """As a crash does, this saves nothing."""
-        self.store.close()
+        self.loop.close()

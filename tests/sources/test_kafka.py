@@ -1,4 +1,4 @@
-"""The contract of a topic as a source, which both clients must keep."""
+"""The contract of a topic as a source."""
 
 import logging
 import threading
@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient
 
-from scorewatch.config import StreamConfig
-from scorewatch.config.root import KafkaConfig
+from scorewatch.config.services import KafkaConfig
+from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable
 from scorewatch.sources.kafka import connection
 from scorewatch.sources.kafka.directory import Directory
@@ -69,12 +69,12 @@ def _frequent_refresh(monkeypatch):
     )  # so that these small fetches go both ways
 
 
-@pytest.fixture(params=["kafka-python", "confluent-kafka"])
+@pytest.fixture
 def read(request, kafka, tmp_path):
     with ExitStack() as opened:
 
         def open_topic(topic, cursors=None, start=None, **settings):
-            given = {"bootstrap_servers": kafka.address, "client": request.param} | settings
+            given = {"bootstrap_servers": kafka.address} | settings
             config = KafkaConfig.model_validate(given, context={"folder": tmp_path})
             directory = opened.enter_context(closing(Directory(config)))
             source = TopicSource(directory, StreamConfig(topic=topic), cursors or {}, start)
@@ -182,7 +182,6 @@ def test_a_position_lost_to_retention_is_counted_and_reading_goes_on(kafka, read
 
 
 def test_retention_that_overtakes_a_running_reader_is_counted(kafka, read, topic, monkeypatch):
-    monkeypatch.setattr("scorewatch.sources.kafka.confluent._HELD_BYTES", -1)  # no reading ahead while paused
     kafka.produce(kafka.create_topic(topic, 2), records(0, 10), partition=0)
     reading, first = read(topic).until(10), f"{topic}[0]"
     reading.poll([first])
@@ -225,11 +224,6 @@ def test_sasl_takes_its_secret_from_the_environment_or_a_file(kafka, read, topic
     assert kafka.password not in caplog.text
 
 
-# Whichever client reads, it is the directory that connects first and explains a failure.
-either_client = pytest.mark.parametrize("read", ["kafka-python"], indirect=True)
-
-
-@either_client
 def test_wrong_credentials_are_named_as_such_without_the_secret(kafka, read, topic, monkeypatch):
     monkeypatch.setenv("BROKER_PASSWORD", "not-the-password")
     monkeypatch.setattr(connection, "TIMEOUT_MS", 1500)
@@ -246,7 +240,6 @@ def test_a_failed_connection_leaves_no_thread_behind(monkeypatch):
     wait_until(lambda: set(threading.enumerate()) <= before, what="the client's thread to end")
 
 
-@either_client
 def test_an_untrusted_broker_is_refused(kafka, read, topic, monkeypatch):
     monkeypatch.setattr(connection, "TIMEOUT_MS", 1500)
     reading = read(topic, bootstrap_servers=kafka.tls_address, tls=True)

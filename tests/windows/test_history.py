@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from scorewatch.columns import Coded, Table
-from scorewatch.snapshot import Results
+from scorewatch.snapshot import WindowResults
 from scorewatch.time import DAY, HOUR, MINUTE, NEVER
 from scorewatch.windows.history import Period
 from scorewatch.windows.names import OVERFLOW, Names
@@ -21,7 +21,7 @@ def test_every_window_holds_exactly_its_rows_as_fine_panes_are_merged_away():
         segments=["city"],
         default_rules=False,
     )
-    results, times, span = Results(story.watcher), [], 7 * HOUR + 13 * MINUTE
+    results, times, span = WindowResults(story.engine), [], 7 * HOUR + 13 * MINUTE
     for _ in range(20):
         moments = story.random.random(300)
         times += (story.now + (moments * span).astype(int)).tolist()

@@ -3,92 +3,115 @@
 A backlog is stepped through just as live traffic is, so a replay raises what the live agent would have.
 """
 
+from collections.abc import Collection, Mapping, Sequence
 from heapq import merge
 
 import msgspec
 
-from scorewatch.alerts.board import Board
-from scorewatch.alerts.defaults import leads, rules_for
 from scorewatch.alerts.explanation import explain
 from scorewatch.alerts.incident import Incident
 from scorewatch.alerts.lifecycle import Lifecycle, LifecycleState
-from scorewatch.alerts.output import OutputState, OutputWatch
-from scorewatch.alerts.pipeline import PipelineState, PipelineWatch
-from scorewatch.alerts.quality import OwnRule
-from scorewatch.alerts.rule import GOOD, UNKNOWN, Finding, Rule, State
-from scorewatch.config.rules import View
+from scorewatch.alerts.registry import rules_for
+from scorewatch.alerts.rule import UNKNOWN, Findings, Rule, RulePace, Status, StreamReport
+from scorewatch.alerts.scene import Live, Scene
+from scorewatch.alerts.window_rule import WindowRule
 from scorewatch.reference.learning import Learning
+from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import WHOLE, Scope
-from scorewatch.windows.rollbacks import Rollout, follow
+from scorewatch.windows.rollbacks import Rollout, follow_rollouts
 from scorewatch.windows.settling import settled_edge
 from scorewatch.windows.trend import Trend, record_trend
 from scorewatch.windows.versions import is_retired
 
 
-class WatcherState(msgspec.Struct):
+class EngineState(msgspec.Struct):
+    """What a checkpoint holds of the rules, their alerts and the reference."""
+
     time: int = NEVER
     provisional: int = NEVER  # the last step of the prediction clock that was judged
-    scored: bool = False  # whether any prediction has had a score
     learning: Learning = msgspec.field(default_factory=Learning)
+    output: UsualOutput = msgspec.field(default_factory=UsualOutput)
     lifecycle: LifecycleState = msgspec.field(default_factory=LifecycleState)
-    output: OutputState = msgspec.field(default_factory=OutputState)
-    pipeline: PipelineState = msgspec.field(default_factory=PipelineState)
+    memories: dict[str, bytes] = {}  # of each rule
+    findings: dict[str, Findings] = {}  # each rule's latest
     fresh_from: dict[tuple[str, Scope], int] = {}
     rollouts: dict[str, Rollout] = {}
     rolled_back: frozenset[str] = frozenset()
     trend: Trend = {}
 
 
-class Watcher:
-    def __init__(self, history: History, state: WatcherState) -> None:
+class Engine:
+    """Runs every rule of one monitor, whatever it looks at, and hands their findings to one lifecycle."""
+
+    def __init__(self, history: History, state: EngineState) -> None:
         self.history = history
         self.config = history.config
         self.adopt(state)
 
-    def adopt(self, state: WatcherState) -> None:
+    def adopt(self, state: EngineState) -> None:
         """Go on from this state, under the present config."""
         self.state = state
-        self._findings: dict[str, dict[Scope, Finding]] = {}
-        self._output = OutputWatch(self.history, state.output)
-        self._load_rules()
+        self.scene = Scene(self.history)
+        self.rules = rules_for(self.scene)
+        for rule in self.rules.values():
+            rule.memory = self._memory_of(rule, state)
+        self._findings = {name: found for name, found in state.findings.items() if name in self.rules}
+        self.lifecycle = Lifecycle(self.config, state.lifecycle, self.rules)
+        self.lifecycle.drop_removed(state.time)
+        self._set_scene()
+        self._restarted = True
 
-    def _load_rules(self) -> None:
-        self.rules = rules_for(self.config, self.state.scored)
-        self.lifecycle = Lifecycle(self.config, self.state.lifecycle, self.rules)
-        self.pipeline = PipelineWatch(self.history, self.state.pipeline, self.lifecycle)
-        self._board = Board(self.history, [rule for rule in self.rules.values() if rule.view], self.state.fresh_from)
-        self._board.reset(self.reference, self.state.rolled_back)
-        self.lifecycle.drop_removed(self.state.time)
+    @staticmethod
+    def _memory_of(rule: Rule, state: EngineState) -> msgspec.Struct:
+        saved = state.memories.get(rule.name)
+        return msgspec.msgpack.decode(saved, type=rule.memory_type) if saved else rule.memory_type()
+
+    def _set_scene(self) -> None:
+        scene = self.scene
+        scene.reference = self.reference
+        scene.output = self.state.output
+        scene.rolled_back = self.state.rolled_back
+        scene.firing = self.state.lifecycle.firing
+        scene.fresh_from = self.state.fresh_from
+        for rule in self.rules.values():
+            rule.start_over()
+
+    def save(self) -> None:
+        """Bring the state up to date for a checkpoint."""
+        self.state.memories |= {name: msgspec.msgpack.encode(rule.memory) for name, rule in self.rules.items()}
+        self.state.findings = {}
+        for name, findings in self._findings.items():
+            wanted = {WHOLE, *self.lifecycle.firing(name)}
+            self.state.findings[name] = {
+                scope: finding._replace(change=None)
+                for scope, finding in findings.items()
+                if scope in wanted or finding.status == Status.BAD
+            }
+
+    def observe(self, report: StreamReport) -> None:
+        for rule in self.rules.values():
+            rule.observe(report)
+
+    def merge(self, shards: Sequence[EngineState]) -> None:
+        for rule in self.rules.values():
+            rule.merge([self._memory_of(rule, shard) for shard in shards])
 
     @property
     def reference(self) -> Reference | None:
         return self.state.learning.in_force(self.config)
 
     @property
-    def leads(self) -> list[Metric]:
-        return leads(self.config, self.state.scored)
-
-    @property
     def watched(self) -> list[Metric]:
         """The metrics whose day-to-day variation is measured for segments too."""
-        own = [rule.metric for rule in self.rules.values() if isinstance(rule, OwnRule) and rule.spec.worsens_by]
-        wape = [self.history.catalogue["wape"]] if self.config.task == "regression" else []
-        return [*self.leads, *own, *wape, self.history.catalogue["label_coverage"]]
-
-    @property
-    def needed_from(self) -> int:
-        """The first day whose panes must stay in memory."""
-        profile = None if self.state.output.profile_frozen else self.state.output.profile_from
-        return min(self.history.needed_from, profile or FOREVER, *self.state.learning.days[:1])
-
-    def saw_scores(self) -> None:
-        if not self.state.scored:
-            self.state.scored = True
-            self._load_rules()
+        own = [rule.metric for rule in self.config.alerts if rule.worsens_by]
+        return [
+            *self.history.leads,
+            *self.config.catalogue.named(*own, *self.config.task.traffic_metrics, "label_coverage"),
+        ]
 
     def set_reference(self, reference: Reference | None) -> None:
         """None learns one anew, from the days that settle next. Alerts that the new one clears end at once."""
@@ -97,43 +120,42 @@ class Watcher:
             state.learning.stated |= {key: level.value for key, level in reference.levels.items()}
         else:
             state.learning = Learning(reference, next_day=floor(self.history.state.settled, DAY))
-        profile = reference and reference.outputs
-        today = floor(max(self.history.state.clocks["predictions"], 0), DAY)
+        profile = reference.outputs if reference else None
         if profile or reference is None:
-            state.output = OutputState(
-                profile=profile or None, profile_frozen=bool(profile), profile_from=today or None
-            )
-            self._output = OutputWatch(self.history, state.output)
+            today = floor(max(self.history.state.clocks["predictions"], 0), DAY)
+            state.output = UsualOutput(profile, since=today or None, frozen=bool(profile))
+            for rule in self.rules.values():
+                if rule.subject == "output":
+                    rule.memory = rule.memory_type()
         state.fresh_from.clear()
-        self._start_over(
-            [i for i in state.lifecycle.firing if self.rules[i.name].family == "model" or i.metric], "reference changed"
-        )
+        about_the_model = [i for i in state.lifecycle.firing if self.rules[i.name].subject in ("quality", "output")]
+        self._start_over(about_the_model, "reference changed")
         state.lifecycle.revision += 1
 
     def advance(self) -> None:
+        """Step up to where the clocks are."""
         history = self.history
         state = self.state
         clocks = history.state.clocks
-        step = history.state.steps[0].finest
         if clocks["predictions"] == NEVER:
             return
-        start = history.state.first
-        old = history.state.settled
+        self.scene.forget_readings()
+        if self._restarted and state.provisional > NEVER:
+            self._start_over([], "")
+        self._restarted = False
         edge = settled_edge(history)
         before = state.time
-        settle = history.settle
         now = max(clocks.values())
-        if state.provisional > NEVER and not self._findings:  # just restarted
-            self._start_over([], "")
+        settle = history.settle
+        settling = self._steps(max(history.state.settled, history.state.first), edge)
+        serving = self._steps(max(state.provisional, history.state.first), clocks["predictions"])
         steps = merge(
-            ((min(max(end + settle, before), now), True, end) for end in self._steps(max(old, start), edge, step)),
-            (
-                (max(end, before), False, end)
-                for end in self._steps(max(state.provisional, start), clocks["predictions"], step)
-            ),
+            ((min(max(end + settle, before), now), True, end) for end in settling),
+            ((max(end, before), False, end) for end in serving),
         )
         for time, settled, end in steps:
             state.time = max(state.time, time)
+            self.scene.forget_readings()
             if settled:
                 self._settle(end)
             else:
@@ -141,88 +163,82 @@ class Watcher:
             self._update_timers()
         history.state.settled = edge
         state.time = max(state.time, now)
-        state.provisional = max(state.provisional, floor(clocks["predictions"], step))
+        state.provisional = max(state.provisional, floor(clocks["predictions"], history.state.steps[0].finest))
         self._update_timers()
 
-    def _steps(self, after: int, until: int, step: int) -> list[int]:
-        """Through days with no pane in reach of a window under two days, whole days are steps enough."""
-        first = floor(after, step) + step
-        steps = list[int]()
-        for day in range(floor(first, DAY), until + 1, DAY) if first <= until else ():
-            busy = self.history.panes.days(day - 2 * DAY, day + DAY)
-            steps += range(
-                max(day, ceil(first, step if busy else DAY)), min(day + DAY, until + 1), step if busy else DAY
-            )
+    def _steps(self, after: int, until: int) -> list[int]:
+        """The ends of the panes in between. Steps within a day are skipped where no short window holds data."""
+        finest = self.history.state.steps[0].finest
+        first = floor(after, finest) + finest
+        steps: list[int] = []
+        if first > until:
+            return steps
+        for day in range(floor(first, DAY), until + 1, DAY):
+            step = finest if self.history.panes.days(day - 2 * DAY, day + DAY) else DAY
+            steps += range(max(day, ceil(first, step)), min(day + DAY, until + 1), step)
         return steps
 
     def _settle(self, edge: int) -> None:
         history = self.history
         state = self.state
         history.state.settled = edge
-        self._judge_windows("settled", edge)
+        self._judge("settled", edge)
         if not edge % DAY:
-            record_trend(state.trend, history, edge, self.leads)
+            record_trend(state.trend, history, edge, history.leads)
             for incident in state.lifecycle.firing:  # what they say of segments and cause is kept up to date
                 finding = self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN)
-                if incident.part_of is None and finding.state == State.BAD:
-                    explain(incident, finding, history, self._board.reference, state.rolled_back)
+                if incident.part_of is None and finding.status == Status.BAD:
+                    explain(incident, finding, self.rules[incident.name])
         learning = state.learning
         if not learning.frozen and learning.advance(history, edge, self._troubled(), self.watched, state.rolled_back):
-            self._board.reset(self.reference, state.rolled_back)
+            self._set_scene()
 
     def _serve(self, clock: int) -> None:
-        """Rules on predictions alone, at a step of the prediction clock."""
-        state = self.state
-        state.provisional = clock
+        """A step of the prediction clock."""
+        self.state.provisional = clock
         self._follow_rollbacks(clock)
-        self._judge_windows("provisional", clock)
-        for name, findings in self._output.judge(clock, self._board.reference, state.rolled_back):
-            if findings[WHOLE].state == State.GOOD:  # a version that is no longer in the span is no longer broken
-                findings = dict.fromkeys(self.lifecycle.firing(name), GOOD) | findings
-            self._report(name, findings)
+        self._judge("provisional", clock)
         if not clock % DAY:
-            self._output.learn_profile(clock, self._troubled(), state.rolled_back)
+            self.state.output.learn(self.history, clock, self._troubled(), self.state.rolled_back)
+
+    def judge_streams(
+        self, outcome_hours: Mapping[int, tuple[int, int]], live: Live | None, ended: Collection[str] = ()
+    ) -> None:
+        """Call after every read, since silence moves no clock. A replay has read the `ended` streams to the end."""
+        self.scene.outcome_hours = outcome_hours
+        self.scene.live = live
+        self.scene.ended = ended
+        time = max(*self.history.state.clocks.values(), 0)
+        if live and (live.caught_up or live.stalled or not time):  # event time stands still in a silence
+            time = max(time, live.wall)
+        for rule in self.rules.values():
+            for episode in rule.episodes():
+                self.lifecycle.record(rule, episode)
+            if rule.pace == "streams" and (findings := rule.judge(time)) is not None:
+                self._findings[rule.name] = findings
+                self.lifecycle.update(rule, findings, time, time)
+        if live and (live.caught_up or live.stalled):
+            self.lifecycle.announce(live.wall)
 
     def _troubled(self) -> list[Period]:
         """Prediction times under a model-wide critical alert, which nothing should be learned from."""
-        lifecycle = self.state.lifecycle
-        settle = self.history.settle
-        return [
-            Period(
-                i.since,
-                FOREVER
-                if i.ended is None
-                else i.ended - (0 if i.name == "OutputBroken" else min(settle, i.ended - i.since)),
-            )
-            for i in (*lifecycle.ended, *lifecycle.firing)
-            if i.severity == "critical"
-            and i.scope.segment is None
-            and i.onset
-            and i.ending not in ("reference changed", "rolled back")
-        ]
+        periods = []
+        for incident in self.state.lifecycle.incidents:
+            model_wide = incident.severity == "critical" and incident.scope.segment is None and incident.onset
+            if not model_wide or incident.ending in ("reference changed", "rolled back"):
+                continue
+            if incident.ended is None:
+                periods.append(Period(incident.since, FOREVER))
+            else:
+                labelled = incident.name not in self.rules or self.rules[incident.name].subject == "quality"
+                delay = min(self.history.settle, incident.ended - incident.since) if labelled else 0
+                periods.append(Period(incident.since, incident.ended - delay))
+        return periods
 
-    def _judge_windows(self, view: View, clock: int) -> None:
-        judged = self._board.move(view, clock)
-        for rule in self.rules.values() if judged else ():
-            if rule in judged:
-                for scope in self.lifecycle.firing(rule.name):
-                    since = self._board.recovered(rule, scope) or NEVER
-                    if since > self.state.fresh_from.get((rule.name, scope), NEVER):
-                        self._restart_windows(rule.family, scope, since)
-                        return self._judge_windows(view, clock)
-                self._report(rule.name, self._board.findings(rule))
-
-    def _restart_windows(self, family: str | None, scope: Scope, since: int) -> None:
-        fresh = self.state.fresh_from
-        for key in [key for key, time in fresh.items() if time < self.history.active_from]:
-            del fresh[key]
-        fresh |= {(rule.name, scope): since for rule in self.rules.values() if rule.view and rule.family == family}
-        self._board.reset(self._board.reference, self.state.rolled_back)
-
-    def _report(self, name: str, findings: dict[Scope, Finding]) -> None:
-        if rule := self.rules.get(name):
-            self._findings[name] = findings
-            if self.lifecycle.stirred_by(findings.values()):
+    def _judge(self, pace: RulePace, clock: int) -> None:
+        for rule in self.rules.values():
+            if rule.pace == pace and (findings := rule.judge(clock)) is not None:
+                self._findings[rule.name] = findings
                 self._update(rule)
 
     def _update(self, rule: Rule) -> None:
@@ -234,53 +250,64 @@ class Watcher:
         findings = {
             scope: finding
             for scope, finding in self._findings[rule.name].items()
-            if scope == WHOLE or finding.state != State.BAD or not is_retired(history, scope, time)
+            if scope == WHOLE or finding.status != Status.BAD or not is_retired(history, scope, time)
         }
-        clock = history.state.settled if rule.view == "settled" else self.state.provisional
+        clock = history.state.settled if rule.pace == "settled" else self.state.provisional
         for incident in self.lifecycle.update(rule, findings, time, clock):
-            explain(incident, findings[incident.scope], history, self._board.reference, self.state.rolled_back)
+            explain(incident, findings[incident.scope], rule)
 
     def _update_timers(self) -> None:
         lifecycle = self.state.lifecycle
         waiting = {name for name, _, _ in lifecycle.pending}
         waiting |= {i.name for i in lifecycle.firing if i.clear_since is not None or i.scope != WHOLE}
-        for name in waiting & self._findings.keys():
-            self._update(self.rules[name])
+        for name, rule in self.rules.items():
+            if name in waiting and name in self._findings and rule.pace != "streams":
+                self._update(rule)
 
     def _follow_rollbacks(self, clock: int) -> None:
         """A version that was rolled back leaves the pool that rules judge, and so its alerts end."""
         state = self.state
-        gone = follow(self.history, state.rollouts, Period(clock - self.history.state.steps[0].finest, clock))
-        if gone != state.rolled_back:
-            new = gone - state.rolled_back
-            state.rolled_back = gone
-            judged = (i for i in state.lifecycle.firing if self.rules[i.name].view and i.scope.version in (None, *new))
-            self._start_over([incident for incident in judged if new.intersection(incident.versions)], "rolled back")
+        gone = follow_rollouts(self.history, state.rollouts, Period(clock - self.history.state.steps[0].finest, clock))
+        if gone == state.rolled_back:
+            return
+        new = gone - state.rolled_back
+        state.rolled_back = gone
+        suspects = [
+            incident
+            for incident in state.lifecycle.firing
+            if self.rules[incident.name].subject == "quality"
+            and incident.scope.version in (None, *new)
+            and new.intersection(incident.versions)
+        ]
+        self._start_over(suspects, "rolled back")
 
     def _start_over(self, suspects: list[Incident], ending: str) -> None:
-        self._board.reset(self.reference, self.state.rolled_back)
-        self._board.move("settled", self.history.state.settled)
-        self._board.move("provisional", self.state.provisional)
+        """Judge every window again, and end those of the suspects that no longer look bad."""
+        self._set_scene()
+        self.scene.forget_readings()
+        windowed = [rule for rule in self.rules.values() if isinstance(rule, WindowRule)]
+        for rule in windowed:
+            clock = self.history.state.settled if rule.pace == "settled" else self.state.provisional
+            self._findings[rule.name] = rule.judge(clock) or {}
         for incident in suspects:
-            rule = self.rules[incident.name]
-            if not rule.view:
-                self._findings.pop(rule.name, None)
-            if not rule.view or self._board.findings(rule).get(incident.scope, UNKNOWN).state <= State.GOOD:
+            if self.rules[incident.name] not in windowed:
+                self._findings.pop(incident.name, None)
+            if self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN).status <= Status.GOOD:
                 self.lifecycle.end(incident, self.state.time, ending)
-        for rule in self.rules.values():
-            if rule.view:
-                self._report(rule.name, self._board.findings(rule))
+        for rule in windowed:
+            self._update(rule)
 
     def rule_states(self) -> dict[str, str]:
         """A rule that cannot be judged says so, and never passes for healthy."""
-        lifecycle = self.state.lifecycle
+        pending = {name for name, _, _ in self.state.lifecycle.pending}
         states = {}
         for name in self.rules:
-            findings = [*self._findings.get(name, {}).values(), self.pipeline.findings.get(name, UNKNOWN)]
             if self.lifecycle.firing(name):
                 states[name] = "firing"
-            elif any(pending[0] == name for pending in lifecycle.pending):
+            elif name in pending:
                 states[name] = "pending"
+            elif any(finding.status != Status.UNKNOWN for finding in self._findings.get(name, {}).values()):
+                states[name] = "ok"
             else:
-                states[name] = "ok" if any(f.state != State.UNKNOWN for f in findings) else "too little data"
+                states[name] = "too little data"
         return states

@@ -4,10 +4,10 @@ import math
 from collections.abc import Collection
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.alerts.rule import Finding
+from scorewatch.alerts.rule import Finding, Rule
 from scorewatch.formatting import number, percent
-from scorewatch.reference.reference import Levels, Reference
-from scorewatch.stats import change as fall
+from scorewatch.reference.reference import Reference
+from scorewatch.stats.change import Levels, change_of, has_moved
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, floor, minute_text
@@ -19,21 +19,22 @@ _LOOK_BACK_DAYS = 28
 _SUDDEN_WITHIN = 8 * DAY
 
 
-def explain(
-    incident: Incident, finding: Finding, history: History, reference: Reference | None, without: Collection[str]
-) -> None:
+def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
     if finding.period is None:
         return
+    history = rule.history
+    reference = rule.scene.reference
+    without = rule.scene.rolled_back
     scope = incident.scope
     period = finding.period
     catalogue = history.catalogue
     incident.versions = incident.versions or history.panes.versions(*period)
     reading = history.read(scope, period, True, without)
     levels = reference.of(scope) if reference else {}
-    labelled = incident.name not in ("OutputBroken", "OutputDrifted", "EstimatedQualityFell")
+    labelled = rule.subject == "quality"
     deploy = last_change(history, period.end)
     if not incident.details:  # the onset is a label, so it is settled once
-        incident.onset = "sudden" if incident.name in ("OutputBroken", "WorseThanChance", "R2BelowZero") else None
+        incident.onset = rule.onset
         if finding.change and finding.metric:
             incident.since, incident.onset = _onset(history, scope, catalogue[finding.metric], levels, period, without)
         if deploy and 0 < deploy[1] - incident.since < DAY:
@@ -66,7 +67,7 @@ def _onset(
     """The day from which the fall stands out most. Gradual means that is long ago, or earlier days were off too."""
 
     def z(start: int, end: int) -> float:
-        change = fall.change(metric, history.read(scope, Period(start, end), True, without), levels, 1.0)
+        change = change_of(metric, history.read(scope, Period(start, end), True, without), levels, 1.0)
         return change.z if change else -math.inf
 
     today = floor(period.end - 1, DAY)
@@ -84,7 +85,7 @@ def _segments(
     for scope in history.panes.segments(*days):
         if levels := reference.of(scope):
             reading = history.read(scope, days, True, without)
-            if (change := fall.change(metric, reading, levels, 1.0)) and change.z > 2:
+            if (change := change_of(metric, reading, levels, 1.0)) and change.z > 2:
                 text = f"{scope} ({number(change.reference)} to {number(change.estimate.value)})"
                 shares.append((abs(change.estimate.value - change.reference) * reading.evidence, text))
     worst = [text for _, text in sorted(shares, reverse=True)[:3]]
@@ -92,27 +93,7 @@ def _segments(
 
 
 def likely_cause(history: History, reading: Reading, levels: Levels) -> str | None:
-    catalogue = history.catalogue
-
-    def moved(key: str, margin: float = history.config.material) -> bool:
-        change = fall.change(catalogue[key], reading, levels, margin) if key in catalogue.metrics else None
-        return change is not None and change.beyond(3.0)
-
-    if history.config.default_label is None and moved("label_coverage", 0.2):
+    config = history.config
+    if config.default_label is None and has_moved(config.catalogue["label_coverage"], reading, levels, 0.2):
         return "the pipeline. Fewer predictions get a label than in the reference."
-    if history.config.task == "regression":
-        r2, bias, mae = (catalogue[key].of(reading) for key in ("r2", "bias", "mae"))
-        if r2 and r2.value < 0:
-            return "a shifted population or a broken pipeline, which is what a negative R² usually means."
-        if bias and mae and abs(bias.value) > mae.value / 2:
-            return f"calibration. Predictions run {'high' if bias.value > 0 else 'low'} by {number(abs(bias.value))}."
-        return "ordering. Errors have grown with no steady bias, so the inputs explain less than they did."
-    lead = catalogue.headlines[0]
-    ordering = fall.like_for_like(catalogue, lead, reading, levels, history.config.material)
-    if (ordering.beyond(3.0) if ordering else moved(lead.key)) or moved("roc_auc"):
-        return "ordering. The model tells outcomes apart less well, and no new threshold or calibration will mend that."
-    if moved("prevalence", 0.25):
-        return "prevalence. Positives have become rarer or commoner, while the scores order them as well as before."
-    if moved("calibration_ratio") or moved("adaptive_ece") or moved("ece"):
-        return "calibration. The scores order outcomes as well as before, but no longer mean what they did."
-    return None
+    return config.task.likely_cause(reading, levels, config.material)

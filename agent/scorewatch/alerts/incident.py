@@ -7,6 +7,8 @@ from scorewatch.windows.panes import Scope
 
 
 class Incident(msgspec.Struct):
+    """Its labels never change while it fires, so Alertmanager sees one alert."""
+
     number: int
     name: str
     severity: Severity

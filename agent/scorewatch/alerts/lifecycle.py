@@ -6,13 +6,11 @@ firing       --its version or segment has no traffic-->  ended as retired
 firing       --too little data------------------------>  firing
 """
 
-from collections.abc import Iterable
-
 import msgspec
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.alerts.rule import Finding, Rule, State
-from scorewatch.config import MonitorConfig
+from scorewatch.alerts.rule import GOOD, Episode, Finding, Rule, Status
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.time import DAY
 from scorewatch.windows.panes import WHOLE, Scope
 
@@ -23,6 +21,8 @@ _RANKS = {"info": 0, "warning": 1, "critical": 2}
 
 
 class LifecycleState(msgspec.Struct):
+    """Incidents, and the rules that are bad but still waiting out their `for`."""
+
     firing: list[Incident] = []
     ended: list[Incident] = []
     pending: list[tuple[str, Scope, int]] = []
@@ -35,6 +35,8 @@ class LifecycleState(msgspec.Struct):
 
 
 class Lifecycle:
+    """The only place where an incident starts or ends."""
+
     def __init__(self, config: MonitorConfig, state: LifecycleState, rules: dict[str, Rule]) -> None:
         self.config = config
         self.state = state
@@ -43,48 +45,47 @@ class Lifecycle:
     def firing(self, name: str) -> dict[Scope, Incident]:
         return {incident.scope: incident for incident in self.state.firing if incident.name == name}
 
-    def stirred_by(self, findings: Iterable[Finding]) -> bool:
-        """Whether an update could change anything. Nearly always none could."""
-        return bool(self.state.firing or self.state.pending) or any(each.state == State.BAD for each in findings)
+    def record(self, rule: Rule, episode: Episode) -> None:
+        """Go through trouble that is already over, as if it had been watched."""
+        held = min(episode.start + rule.options.hold, episode.end)
+        for finding, time in ((episode.finding, episode.start), (episode.finding, held), (GOOD, episode.end)):
+            self.update(rule, {WHOLE: finding}, time, time)
 
     def update(self, rule: Rule, findings: dict[Scope, Finding], time: int, clock: int) -> list[Incident]:
         """Returns the incidents that start. A scope that has no finding counts as having too little data.
 
         `time` dates what happens. Waits run on `clock`, the end of the data that the rule has seen.
         """
-        started = []
+        started: list[Incident] = []
+        if not (self.state.firing or self.state.pending) and all(f.status != Status.BAD for f in findings.values()):
+            return started
         firing = self.firing(rule.name)
-        if rule.family and WHOLE not in firing and WHOLE in findings and findings[WHOLE].state == State.BAD:
+        if rule.family and WHOLE not in firing and WHOLE in findings and findings[WHOLE].status == Status.BAD:
             # A bad version that has come to weigh on the whole model is still the same incident.
             for scope in [scope for scope in firing if scope.segment is None][:1]:
                 firing[WHOLE] = firing.pop(scope)
                 firing[WHOLE].scope = WHOLE
                 self.state.revision += 1
         for scope, incident in firing.items():
-            finding = findings.get(scope, Finding(State.UNKNOWN))
-            incident.summary = _summary(scope, finding) if finding.state > State.GOOD else incident.summary
-            if finding.state == State.BAD and incident.part_of is not None:
+            finding = findings.get(scope, Finding(Status.UNKNOWN))
+            incident.summary = _summary(scope, finding) if finding.status > Status.GOOD else incident.summary
+            if finding.status == Status.BAD and incident.part_of is not None:
                 self._promote_orphan(incident, finding)
-            if finding.state != State.GOOD:
+            if finding.status != Status.GOOD:
                 incident.clear_since = None
             elif incident.clear_since is None:
                 incident.clear_since = clock
-            if incident.clear_since is not None and clock - incident.clear_since >= self._keep_firing_for(rule):
+            if incident.clear_since is not None and clock - incident.clear_since >= rule.keep_firing_for:
                 self.end(incident, time, "resolved")
         waiting = {scope: since for name, scope, since in self.state.pending if name == rule.name}
         self.state.pending = [entry for entry in self.state.pending if entry[0] != rule.name]
-        bad = [scope for scope, finding in findings.items() if finding.state == State.BAD and scope not in firing]
+        bad = [scope for scope, finding in findings.items() if finding.status == Status.BAD and scope not in firing]
         for scope in sorted(bad, key=lambda scope: (scope != WHOLE, scope.segment is not None)):
             if clock - waiting.get(scope, clock) < rule.options.hold:
                 self.state.pending.append((rule.name, scope, waiting.get(scope, clock)))
             elif not (rule.family and scope.version is not None and WHOLE in self.firing(rule.name)):
                 started.append(self._start(rule, scope, findings[scope], time))
         return started
-
-    def _keep_firing_for(self, rule: Rule) -> int:
-        if rule.options.keep_firing_for is not None:
-            return rule.options.keep_firing_for
-        return min(*rule.windows, DAY) if rule.windows else 0
 
     def _start(self, rule: Rule, scope: Scope, finding: Finding, time: int) -> Incident:
         severity = "info" if scope.version in self.config.shadow else rule.severity
@@ -138,7 +139,7 @@ class Lifecycle:
         """End what belongs to a rule that is gone, or that now looks at another part of the traffic."""
 
         def kept(name: str, scope: Scope) -> bool:
-            return name in self.rules and (self.rules[name].family is not None or self.rules[name].covers(scope))
+            return name in self.rules and self.rules[name].covers(scope)
 
         for incident in [incident for incident in self.state.firing if not kept(incident.name, incident.scope)]:
             self.end(incident, time, "rule removed")

@@ -1,20 +1,33 @@
-"""What a rule is given, and what it answers."""
+"""What a rule is: one declaration, what it is given, and what it answers."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from scorewatch.config.rules import RuleOptions, View
+import msgspec
+
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.rules import RuleOptions
 from scorewatch.config.values import Severity
-from scorewatch.reference.reference import Reference
 from scorewatch.stats.change import Change
-from scorewatch.stats.reading import Reading
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import Scope
+from scorewatch.windows.rhythm import Pause
+
+if TYPE_CHECKING:
+    from scorewatch.alerts.scene import Scene
+
+# The settled edge, the prediction clock, or every batch whether or not it moves a clock.
+RulePace = Literal["settled", "provisional", "streams"]
+# What an alert is about: the model's quality, its output, the labels on which verdicts rest, or the traffic.
+Subject = Literal["quality", "output", "labels", "traffic"]
 
 
-class State(IntEnum):
-    """Of several windows, the highest state stands."""
+class Status(IntEnum):
+    """Of several windows, the highest stands."""
 
     UNKNOWN = 0  # too little data: neither starts nor ends an alert
     GOOD = 1
@@ -23,38 +36,101 @@ class State(IntEnum):
 
 
 class Finding(NamedTuple):
-    state: State
+    status: Status
     text: str = ""
     metric: str | None = None
     period: Period | None = None
     change: Change | None = None
 
 
-UNKNOWN = Finding(State.UNKNOWN)
-GOOD = Finding(State.GOOD)
+UNKNOWN = Finding(Status.UNKNOWN)
+GOOD = Finding(Status.GOOD)
+Findings = dict[Scope, Finding]
 
 
-class Window(NamedTuple):
-    scope: Scope
-    length: int
-    period: Period
-    reading: Reading
-    reference: Reference | None
-    peers: int  # how many scopes of this kind are tested, this one included
+class Episode(NamedTuple):
+    """Trouble that was already over when a backlog showed it."""
+
+    start: int
+    end: int
+    finding: Finding
 
 
-@dataclass(eq=False)
+class StreamReport(NamedTuple):
+    """What one batch showed of one stream."""
+
+    stream: str
+    records: int
+    rejected: Counter[str]  # by reason
+    counts: Counter[str]  # of the join, for both streams
+    lost: list[int | None]  # records in each gap; None where a topic was replaced
+    pauses: list[Pause]
+
+
+class Runbook(NamedTuple):
+    fires: str
+    steps: tuple[str, ...]
+    margin: str = ""
+
+
+class NoMemory(msgspec.Struct):
+    """For a rule whose findings follow from the panes alone."""
+
+    pass
+
+
 class Rule:
+    """A subclass is a rule's whole declaration. An instance is that rule at work on one monitor.
+
+    All that it must still know after a restart goes in `memory`, which is saved with every checkpoint.
+    """
+
     name: str
-    options: RuleOptions
-    severity: Severity
-    view: View | None = None  # None for rules that judge no windows
-    windows: list[int] = field(default_factory=list)
-    # Default rules of one family describe one incident, and only the first to fire pages.
-    family: str | None = None
+    severity: Severity = "warning"
+    default_margin: ClassVar[float | None] = None  # None stands for the monitor's `material`
+    runbook: ClassVar[Runbook]
+    subject: ClassVar[Subject]
+    pace: RulePace
+    # Rules of one family describe one incident, and only the first to fire pages.
+    family: ClassVar[str | None] = None
+    onset: ClassVar[str | None] = None  # where it is the same for all its alerts
+    memory_type: ClassVar[type[msgspec.Struct]] = NoMemory
+    memory: Any
+
+    def __init__(self, scene: Scene, options: RuleOptions) -> None:
+        self.scene = scene
+        self.history = scene.history
+        self.config = scene.history.config
+        self.options = options
+        self.severity = options.severity or self.severity
+        self.margin = options.margin or (self.config.material if self.default_margin is None else self.default_margin)
+        self.memory = self.memory_type()
+
+    @classmethod
+    def applies(cls, config: MonitorConfig) -> bool:
+        return True
+
+    @property
+    def keep_firing_for(self) -> int:
+        return self.options.keep_firing_for or 0
 
     def covers(self, scope: Scope) -> bool:
-        return scope == Scope()
+        """Whether an alert for this part of the traffic may go on under the present config."""
+        return True
 
-    def judge(self, window: Window) -> Finding:
-        return UNKNOWN
+    def observe(self, report: StreamReport) -> None:
+        """Take in a batch. In a cluster this runs in each shard, and `merge` brings the results together."""
+
+    def merge(self, shards: Sequence[Any]) -> None:
+        """Take over what each shard's memory holds."""
+
+    def judge(self, clock: int) -> Findings | None:
+        """None where there is nothing new to judge. A scope without a finding has too little data."""
+        raise NotImplementedError
+
+    def episodes(self) -> list[Episode]:
+        """Each is given once."""
+        return []
+
+    def start_over(self) -> None:
+        """What it judges by has changed, so judge everything again at the next call."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import typer
 
 from scorewatch.cli import check, demo, init, reference, replay, report, run, state
-from scorewatch.errors import UserError
+from scorewatch.errors import Unavailable, UserError
 
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
@@ -45,7 +45,7 @@ def main() -> None:
     tune()
     try:
         app(prog_name="scorewatch")
-    except UserError as error:
+    except (UserError, Unavailable) as error:
         print(error, file=sys.stderr)
         sys.exit(2)
     except OSError as error:

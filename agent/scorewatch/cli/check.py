@@ -16,7 +16,7 @@ def check(
     """Validate a config without connecting to anything."""
     from contextlib import closing
 
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.events.decoder import check_monitor
     from scorewatch.onboarding.diagnosis import diagnose
     from scorewatch.outputs.prometheus import expected_series
@@ -28,13 +28,13 @@ def check(
     for name, monitor in chosen(config, only).items():
         check_monitor(monitor, None)
         series = expected_series(monitor, _VERSIONS, _VALUES * len(monitor.segments))
-        given = f"{_VERSIONS} versions" + f" and {_VALUES} values a segment" * bool(monitor.segments)
-        print(f"{name}: a valid {monitor.task} monitor. Expect up to {series:,} series with {given}.")
+        given = f"{_VERSIONS} versions and {_VALUES} values a segment" if monitor.segments else f"{_VERSIONS} versions"
+        print(f"{name}: a valid {monitor.task.name} monitor. Expect up to {series:,} series with {given}.")
         if monitor.horizon is None:
             print("  It has no `horizon`, so it can be replayed but not run.")
         if sample:  # only this needs the secrets, so a pipeline without them can still validate
             with closing(Sources(config)) as sources:
                 for note in diagnose(monitor, sources):
-                    print(f"  {'PROBLEM: ' * note.problem}{plain(note.text)}")
+                    print(f"  {'PROBLEM: ' if note.problem else ''}{plain(note.text)}")
                     problems += note.problem
     raise typer.Exit(bool(problems))

@@ -6,6 +6,7 @@ import typer
 from scorewatch.cli.options import Only, chosen
 from scorewatch.cli.serving import serve, start_logging
 from scorewatch.errors import UserError
+from scorewatch.runtime.service import Service
 
 
 def demo(
@@ -19,9 +20,10 @@ def demo(
     """Run simulated models through the real agent: eleven weeks fast, and then live."""
     from tempfile import TemporaryDirectory
 
-    from scorewatch.config import parse
+    from scorewatch.config.loading import parse
     from scorewatch.demo.simulation import SimulatedSources, demo_config, monitors
-    from scorewatch.runtime.service import Service
+
+    pass
 
     if (once and not kafka) or (alertmanager and kafka):
         raise UserError("--kafka only produces events: --once goes with it, and --alertmanager without it.")

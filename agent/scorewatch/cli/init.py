@@ -21,7 +21,7 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the config.")] = Path("scorewatch.yaml"),
 ) -> None:
     """Draft a config from sample events."""
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.onboarding.draft import draft
 
     if out.exists():

@@ -8,7 +8,8 @@ import typer
 from scorewatch.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
-    from scorewatch.config import Config, MonitorConfig
+    from scorewatch.config.monitor import MonitorConfig
+    from scorewatch.config.root import Config
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The config file.")]
 Only = Annotated[list[str] | None, typer.Option("--monitor", "-m", metavar="NAME", help="Only this monitor.")]

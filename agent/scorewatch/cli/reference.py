@@ -7,7 +7,7 @@ from scorewatch.cli.options import ConfigFile, From, Only, To, chosen, days
 from scorewatch.errors import UserError
 
 if TYPE_CHECKING:
-    from scorewatch.config import Config
+    from scorewatch.config.root import Config
     from scorewatch.reference.reference import Reference
 
 app = typer.Typer(
@@ -27,17 +27,18 @@ def _default(
 @app.command()
 def show(config_file: ConfigFile, only: Only = None) -> None:
     """Show each monitor's reference."""
-    from contextlib import closing
-
-    from scorewatch.cli.stored import open_state, request_waits
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.formatting import number
+    from scorewatch.state.reader import read_state
+    from scorewatch.state.requests import reference_requests
+    from scorewatch.state.storage import Storage
 
     config = load(config_file)
     for name, monitor in chosen(config, only).items():
-        with closing(open_state(config, name)) as store:
-            reference = store.checkpoint(monitor).monitor.watcher.learning.in_force(monitor)
-            waiting = " A change is waiting for the agent." if request_waits(config, name) else ""
+        with read_state(config, name) as stored:
+            reference = stored.engine.reference
+        requested = reference_requests(Storage.of_monitor(config, name)).waiting()
+        waiting = " A change is waiting for the agent." if requested else ""
         print(f"{name}: {reference or 'no reference yet, since too little has settled'}.{waiting}")
         for key in dict.fromkeys([*monitor.lead, *(metric.key for metric in monitor.catalogue.headlines)]):
             if level := reference and reference.levels.get(key):
@@ -57,11 +58,9 @@ def set_(
     value: Annotated[list[str] | None, typer.Option(metavar="METRIC=NUMBER", help="Such as pr_auc=0.58.")] = None,
 ) -> None:
     """Set the reference from a range of dates, a holdout file or stated values."""
-    from contextlib import closing
-
-    from scorewatch.cli.stored import open_state
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.runtime import references
+    from scorewatch.state.reader import read_state
 
     config = load(config_file)
     monitor = chosen(config, [name])[name]
@@ -72,26 +71,27 @@ def set_(
         return _request(config, name, references.from_holdout(monitor, holdout))
     if not (first and until):
         return _request(config, name, references.from_values(monitor, value or []))
-    with closing(open_state(config, name)) as store:
+    with read_state(config, name) as store:
         _request(config, name, references.from_dates(monitor, store, first, until))
 
 
 @app.command()
 def learn(name: Name, config_file: ConfigFile) -> None:
     """Forget the reference, and learn a new one from the days that settle next."""
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
 
     _request(load(config_file), name, None)
 
 
 def _request(config: "Config", name: str, reference: "Reference | None") -> None:
-    from scorewatch.cli.stored import leave_request
+    from scorewatch.state.requests import reference_requests
+    from scorewatch.state.storage import Storage
 
     if chosen(config, [name])[name].reference == "model_card":
         print(
             "The config says `reference: model_card`, so the card's values still stand for the metrics that it lists."
         )
-    leave_request(config, name, reference)
+    reference_requests(Storage.of_monitor(config, name)).leave(reference)
     print(
         f"{name}: the reference will be {reference or 'learned anew'}. "
         "The agent takes it up within seconds, or when it starts."

@@ -29,8 +29,8 @@ def replay(
     import json
     from tempfile import TemporaryDirectory
 
-    from scorewatch import config as configs
     from scorewatch.cli.replaying import replay_with_progress
+    from scorewatch.config import loading as configs
     from scorewatch.outputs.summary import summary
 
     if config_file and (task or predictions or outcomes or segment):
@@ -54,7 +54,7 @@ def replay(
             if report:
                 from scorewatch.review.review import final_review
 
-                reviews.append(final_review(name, monitor.watcher))
+                reviews.append(final_review(name, monitor.engine))
             if not as_json:
                 from scorewatch.outputs.terminal import print_summary
 

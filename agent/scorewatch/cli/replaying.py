@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.monitor import Monitor
 from scorewatch.runtime.replay import NothingJoined, replay
 

@@ -15,34 +15,21 @@ def report(
     only: Only = None,
 ) -> None:
     """Write the review of a period, by default the last settled week. It works while the agent runs."""
-    from contextlib import closing
-
-    from scorewatch.alerts.engine import Watcher
-    from scorewatch.cli.stored import open_state
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.outputs.report import write_report, write_tables
     from scorewatch.review.review import WEEK, last_settled_week, review
-    from scorewatch.time import DAY, floor
-    from scorewatch.windows.history import History, Period
+    from scorewatch.state.reader import read_state
+    from scorewatch.time import DAY
+    from scorewatch.windows.history import Period
 
     config = load(config_file)
     (first, until) = days(start, end)
     reviews = []
-    for name, monitor in chosen(config, only).items():
-        with closing(open_state(config, name)) as store:
-            state = store.checkpoint(monitor).monitor
-            last = until or max(last_settled_week(state.history).end, (first or 0) + DAY)
-            period = Period(first or last - WEEK, last)
-            # The period before is compared too, and a version with the week before it began.
-            earlier = min(2 * period.start - period.end, period.start - 5 * WEEK)
-            panes = store.panes(
-                monitor, earlier, period.end, Period(period.start, min(floor(state.history.settled, DAY), last))
-            )
-        reviews.append(
-            review(
-                name, Watcher(History(monitor, state.history, panes), state.watcher), period if first or until else None
-            )
-        )
+    for name in chosen(config, only):
+        with read_state(config, name) as stored:
+            last = until or max(last_settled_week(stored.state.history).end, (first or 0) + DAY)
+            period = Period(first or last - WEEK, last) if first or until else None
+            reviews.append(review(name, stored.engine, period))
         print(f"{name}: {reviews[-1].verdict}. {reviews[-1].reason}")
     write_report(reviews, out)
     if csv:

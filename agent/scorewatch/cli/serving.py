@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from scorewatch.runtime.service import Service
+
 if TYPE_CHECKING:
-    from scorewatch.runtime.service import Service
+    pass
 
 
 def start_logging() -> None:

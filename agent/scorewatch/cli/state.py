@@ -9,16 +9,14 @@ from scorewatch.errors import UserError, did_you_mean
 
 def rejects(config_file: ConfigFile, only: Only = None) -> None:
     """List the latest rejected records, with their positions and reasons."""
-    from contextlib import closing
-
-    from scorewatch.cli.stored import open_state
-    from scorewatch.config import load
+    from scorewatch.config.loading import load
     from scorewatch.outputs.terminal import plain
+    from scorewatch.state.reader import read_state
 
     config = load(config_file)
     for name in chosen(config, only):
-        with closing(open_state(config, name)) as store:
-            state = store.checkpoint().monitor
+        with read_state(config, name) as stored:
+            state = stored.state
         print(f"{name}: {state.events['rejected']:,} rejected so far.")
         for reject in state.rejects:
             print(plain(f"  {reject.place or reject.stream}: {reject.reason}: {reject.detail}."))
@@ -26,8 +24,8 @@ def rejects(config_file: ConfigFile, only: Only = None) -> None:
 
 def backup(config_file: ConfigFile, out: Annotated[Path, typer.Option(metavar="FOLDER", help="A new folder.")]) -> None:
     """Copy the state while the agent runs. To restore it, use the copy as `state_dir`."""
-    from scorewatch.config import load
-    from scorewatch.state.folder import back_up
+    from scorewatch.config.loading import load
+    from scorewatch.state.directory import back_up
 
     print(f"Copied {', '.join(back_up(load(config_file).state_dir, out))} to {out}.")
 
@@ -40,9 +38,9 @@ def forget(
     """Delete a monitor's state. The agent must be stopped."""
     import shutil
 
-    from scorewatch.config import load
-    from scorewatch.state.folder import lock
-    from scorewatch.state.store import monitor_folder
+    from scorewatch.config.loading import load
+    from scorewatch.config.root import monitor_folder
+    from scorewatch.state.directory import lock
 
     state_dir = load(config_file).state_dir
     stored = [path.name for path in monitor_folder(state_dir, "").glob("*")]

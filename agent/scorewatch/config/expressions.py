@@ -11,6 +11,7 @@ import msgspec
 from jmespath.functions import Functions, signature
 
 from scorewatch.errors import did_you_mean
+from scorewatch.formatting import counted
 
 BESIDE = r"\$(?:key|headers|timestamp|position|row|index)\b"  # what is known of a record besides its value
 
@@ -66,7 +67,7 @@ def _check_calls(node: Any) -> None:
             raise ValueError(f"there is no function `{name}`. {did_you_mean(name, known)}")
         wanted = known[name]["signature"]
         if given < len(wanted) or (given > len(wanted) and not wanted[-1].get("variadic")):
-            raise ValueError(f"`{name}` takes {len(wanted)} argument{'s' * (len(wanted) > 1)}, not {given}")
+            raise ValueError(f"`{name}` takes {counted(len(wanted), 'argument')}, not {given}")
     for child in node["children"]:
         if isinstance(child, dict):
             _check_calls(child)

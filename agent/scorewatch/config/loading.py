@@ -8,9 +8,11 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from scorewatch.alerts.registry import DEFAULT_RULES
 from scorewatch.config.root import Config
 from scorewatch.config.values import Problem
 from scorewatch.errors import UserError, did_you_mean
+from scorewatch.tasks.registry import TASKS
 
 Keys = Sequence[str | int]
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -41,11 +43,18 @@ def load(path: Path, live: bool = False) -> Config:
 
 def parse(document: Any, folder: Path, locate: Callable[[Keys], str] = lambda keys: "") -> Config:
     try:
-        return Config.model_validate(document, context={"folder": folder})
+        return Config.model_validate(
+            document, context={"folder": folder, "tasks": TASKS, "rules": DEFAULT_RULES.keys()}
+        )
     except ValidationError as failure:
-        problems = [_explain(error) for error in failure.errors()]
+        problems = [(_as_written(keys), text) for keys, text in map(_explain, failure.errors())]
         lines = (f"{locate(keys)}{_name(document, keys)}: {text}" for keys, text in problems)
         raise UserError("\n".join(line if line[-1] in ".?" else line + "." for line in lines)) from None
+
+
+def _as_written(keys: Keys) -> Keys:
+    """A task's keys are kept under `task`, but written beside it."""
+    return (*keys[:2], *keys[3:]) if len(keys) > 3 and keys[2] == "task" else keys
 
 
 def _yaml_problem(error: Exception) -> str:

@@ -1,43 +1,20 @@
 """One monitor's settings."""
 
-import re
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
-from scorewatch.config.labels import LABEL_ADVICE, truth_of
-from scorewatch.config.rules import DEFAULT_RULES, RuleOptions, UserRule
+from scorewatch.config.rules import RuleOptions, UserRule
 from scorewatch.config.stream import StreamConfig
-from scorewatch.config.values import Duration, Labels, Listed, Problem, Section, Text, WindowLength
+from scorewatch.config.values import Duration, Labels, Listed, Problem, Section, Share, Text, WindowLength
 from scorewatch.errors import did_you_mean
 from scorewatch.stats.catalogue import Catalogue
-from scorewatch.stats.settings import Gain, ScoreScale, Settings, TaskName
-from scorewatch.tasks.multiclass.reading import MAX_CLASSES
+from scorewatch.tasks.protocol import Task
 from scorewatch.time import DAY, HOUR, MINUTE, parse_duration, parse_instant
 
 Instant = Annotated[int, BeforeValidator(parse_instant)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-PREDICTION_FIELDS: dict[TaskName, tuple[str, ...]] = {
-    "binary": ("score", "prediction"),
-    "multiclass": ("probabilities", "prediction"),
-    "regression": ("prediction",),
-    "ranking": ("items",),
-}
-OUTCOME_FIELDS: dict[TaskName, tuple[str, ...]] = {
-    "binary": ("label",),
-    "multiclass": ("label",),
-    "regression": ("actual",),
-    "ranking": ("relevance", "item", "grade"),
-}
-_TASK_KEYS: dict[TaskName, set[str]] = {
-    "binary": {"positive_label", "score_scale", "threshold", "beta", "log_loss_clip", "costs", "review_capacity"}
-    | {"target_precision", "target_recall", "target_false_positive_rate"},
-    "multiclass": {"log_loss_clip", "classes"},
-    "regression": {"features", "quantile"},
-    "ranking": {"k", "gain"},
-}
 
 
 def window_step(length: int) -> int:
@@ -80,12 +57,7 @@ class Segment(Section):
         return "+".join(self.fields)
 
 
-class Costs(Section):
-    false_positive: float = Field(ge=0)
-    false_negative: float = Field(ge=0)
-
-
-class Period(Section):
+class ExcludedPeriod(Section):
     start: Instant = Field(alias="from")
     end: Instant = Field(alias="to")
 
@@ -112,10 +84,24 @@ class ReviewMargins(Section):
     coverage: Share = 0.2
 
 
+def _task(given: Any, info: ValidationInfo) -> Task:
+    """`given` holds the task's name and its own keys."""
+    keys = dict(given)
+    tasks: dict[str, type[Task]] = (info.context or {})["tasks"]
+    name = keys.pop("task")
+    if not isinstance(name, str) or name not in tasks:
+        raise ValueError(f"`{name}` is not known. {did_you_mean(name, tasks)}")
+    for key in keys.keys() - tasks[name].key_names():
+        raise Problem(f"a {name} monitor has no use for this key. Remove it", key)
+    return tasks[name].model_validate(keys)
+
+
 class MonitorConfig(Section):
+    """One model to watch. The keys that only some tasks have are written beside these, and kept in `task`."""
+
     belongs = "under a monitor's name"
 
-    task: TaskName
+    task: Annotated[SerializeAsAny[Task], BeforeValidator(_task)]
     predictions: StreamConfig
     outcomes: StreamConfig
     horizon: Duration | None = Field(None, gt=0)
@@ -123,31 +109,14 @@ class MonitorConfig(Section):
     settle: Duration | None = None
     start: Annotated[int, BeforeValidator(_start)] | None = None
     history: Duration = 400 * DAY
-    default_label: Text | None = None
     distinct_by: Listed[str] = Field(default_factory=list)
     shadow: Listed[Text] = Field(default_factory=list)
-    exclude: Listed[Period] = Field(default_factory=list)
+    exclude: Listed[ExcludedPeriod] = Field(default_factory=list)
     windows: Listed[WindowLength] = Field([DAY, 7 * DAY, 28 * DAY], min_length=1, max_length=8)
     segments: Listed[Segment] = Field(default_factory=list, max_length=16)
     max_segment_values: int = Field(100, ge=1, le=10_000)
     segment_metrics: Literal["headline", "all"] = "headline"
     co_partitioned: bool = False
-
-    positive_label: Text | None = None
-    score_scale: ScoreScale = "probability"
-    threshold: Listed[float] = Field(default_factory=list, max_length=10)
-    beta: float = Field(2.0, gt=0)
-    log_loss_clip: float = Field(Settings.log_loss_clip, gt=0, lt=0.5)
-    costs: Costs | None = None
-    target_precision: Share = Settings.target_precision
-    target_recall: Share = Settings.target_recall
-    target_false_positive_rate: Share = Settings.target_false_positive_rate
-    review_capacity: float | None = Field(None, gt=0)
-    classes: list[Text] = Field(default_factory=list, max_length=MAX_CLASSES - 1)
-    features: int | None = Field(None, ge=1)
-    quantile: Share | None = None
-    k: Listed[Annotated[int, Field(ge=1, le=1000)]] = Field([1, 3, 5, 10], min_length=1, max_length=10)
-    gain: Gain = "exponential"
 
     lead: Listed[str] = Field(default_factory=list)
     material: float = Field(0.1, gt=0, lt=1)
@@ -159,25 +128,39 @@ class MonitorConfig(Section):
     alerts: list[UserRule] = Field(default_factory=list)
     review: ReviewMargins = Field(default_factory=lambda: ReviewMargins.model_validate({}))
 
+    @classmethod
+    def other_key_names(cls, info: ValidationInfo) -> list[str]:
+        return [key for task in (info.context or {})["tasks"].values() for key in task.key_names()]
+
     @model_validator(mode="before")
     @classmethod
-    def _switches(cls, given: Any) -> Any:
-        rules = given.get("default_rules") if isinstance(given, dict) else None
-        if isinstance(rules, bool):
-            rules = dict.fromkeys(DEFAULT_RULES, rules)
-        if not isinstance(rules, dict):
+    def _gather_task(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict):
             return given
-        return given | {"default_rules": {n: {"enabled": v} if isinstance(v, bool) else v for n, v in rules.items()}}
+        own = {"task", *cls.other_key_names(info)}
+        task = {key: value for key, value in given.items() if key in own and value is not None}
+        rest = {key: value for key, value in given.items() if key not in own}
+        return rest | {"task": task} if "task" in task else rest
 
-    @cached_property
+    @field_validator("default_rules", mode="before")
+    @classmethod
+    def _switches(cls, given: Any, info: ValidationInfo) -> Any:
+        names = (info.context or {})["rules"]
+        if isinstance(given, bool):
+            given = dict.fromkeys(names, given)
+        if not isinstance(given, dict):
+            return given
+        for name in given.keys() - names:
+            raise Problem(f"no default rule has this name. {did_you_mean(name, names)}", name)
+        return {name: {"enabled": value} if isinstance(value, bool) else value for name, value in given.items()}
+
+    @property
     def catalogue(self) -> Catalogue:
-        shared: dict[str, Any] = {
-            name: getattr(self, name) for name in Settings.__dataclass_fields__ if name != "thresholds"
-        }
-        shared["thresholds"] = tuple(self.threshold) or ((0.0,) if self.score_scale == "logit" else (0.5,))
-        shared["costs"] = self.costs and (self.costs.false_positive, self.costs.false_negative)
-        shared["k"] = tuple(sorted(set(self.k)))
-        return Catalogue(Settings(**shared))
+        return self.task.catalogue
+
+    @property
+    def default_label(self) -> str | None:
+        return self.task.default_label
 
     @cached_property
     def all_windows(self) -> list[int]:
@@ -186,12 +169,12 @@ class MonitorConfig(Section):
 
     @property
     def prediction_fields(self) -> list[str]:
-        own = ["id", "ts", "version", "weight", "censored", *PREDICTION_FIELDS[self.task], *self.distinct_by]
+        own = ["id", "ts", "version", "weight", "censored", *self.task.prediction_fields, *self.distinct_by]
         return list(dict.fromkeys(own + [field for segment in self.segments for field in segment.fields]))
 
     @property
     def outcome_fields(self) -> list[str]:
-        return ["id", "ts", *OUTCOME_FIELDS[self.task]]
+        return ["id", "ts", *self.task.outcome_fields]
 
     @property
     def side_by_side(self) -> bool:
@@ -200,32 +183,16 @@ class MonitorConfig(Section):
 
     @model_validator(mode="after")
     def _keys_fit_the_task(self) -> Self:
-        for key in self.model_fields_set & set().union(*_TASK_KEYS.values()) - _TASK_KEYS[self.task]:
-            raise Problem(f"a {self.task} monitor has no use for this key. Remove it", key)
         for stream, known in (("predictions", self.prediction_fields), ("outcomes", self.outcome_fields)):
             for field in getattr(self, stream).fields.keys() - known:
                 hint = did_you_mean(field, known)
-                raise Problem(f"not a field of {self.task} {stream}, nor a segment. {hint}", stream, "fields", field)
+                raise Problem(
+                    f"not a field of {self.task.name} {stream}, nor a segment. {hint}", stream, "fields", field
+                )
         if self.predictions.withdraw or self.predictions.tombstones != "ignore":
             raise Problem("only outcomes can be withdrawn", "predictions")
-        if self.score_scale == "probability" and not all(0 <= threshold <= 1 for threshold in self.threshold):
-            raise Problem("a probability lies between 0 and 1. For other scores, set `score_scale`", "threshold")
         if len({segment.name for segment in self.segments}) < len(self.segments):
             raise Problem("a segment is listed twice", "segments")
-        return self
-
-    @model_validator(mode="after")
-    def _default_label_fits_the_task(self) -> Self:
-        if (label := self.default_label) is None:
-            return self
-        if self.task == "binary" and truth_of(label, self.positive_label) is None:
-            raise Problem(f"found `{label}`, but {LABEL_ADVICE}", "default_label")
-        if self.task == "regression" and not re.fullmatch(r"[-+]?\d{1,20}(\.\d*)?", label, re.ASCII):
-            raise Problem(f"found `{label}`, but expected a plain number", "default_label")
-        if self.task == "ranking" and label != "0":
-            raise Problem("for a ranker the only default is 0: nothing was relevant", "default_label")
-        if not label.strip():
-            raise Problem("name a class, or remove this key", "default_label")
         return self
 
     @model_validator(mode="after")
@@ -258,8 +225,6 @@ class MonitorConfig(Section):
                 raise Problem("out of the metric's range. Ratios are 0 to 1, not percent", "model_card", key)
         if self.reference == "model_card" and not self.model_card:
             raise Problem("list the values under `model_card`, such as {pr_auc: 0.58}", "reference")
-        for name in self.default_rules.keys() - DEFAULT_RULES.keys():
-            raise Problem(f"no default rule has this name. {did_you_mean(name, DEFAULT_RULES)}", "default_rules", name)
         for index, rule in enumerate(self.alerts):
             low, high = metrics[rule.metric].range
             for key in ("below", "above"):

@@ -2,31 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from scorewatch.config.values import Duration, Labels, Problem, Section, Severity, Url, WindowLength
 
 View = Literal["settled", "provisional"]
-DEFAULT_RULES: dict[str, Severity] = {
-    "OutputBroken": "critical",
-    "WorseThanChance": "critical",
-    "R2BelowZero": "critical",
-    "QualityFell": "critical",
-    "MetricWorsened": "warning",
-    "CalibrationDrifted": "warning",
-    "PrevalenceShifted": "warning",
-    "OutputDrifted": "warning",
-    "EstimatedQualityFell": "warning",
-    "PredictionsSilent": "warning",
-    "OutcomesSilent": "warning",
-    "SettlingHeldUp": "warning",
-    "LabelCoverageFell": "warning",
-    "OutcomesUnmatched": "warning",
-    "RejectsRising": "warning",
-    "RecordsLost": "warning",
-    "ConflictingRepeats": "warning",
-    "TooManyValues": "warning",
-}
 
 
 class RuleOptions(Section):
@@ -53,13 +33,13 @@ class UserRule(RuleOptions):
     min_samples: int = Field(20, ge=1)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
         if (self.below is None and self.above is None) == (self.worsens_by is None):
             raise ValueError("give `below`, `above` or both; or else `worsens_by`")
         if self.segment_value is not None and self.segment is None:
             raise Problem("also name the `segment` that this value belongs to", "segment_value")
         if self.margin is not None:
             raise Problem("`margin` tunes a default rule. Here, use `worsens_by`", "margin")
-        if self.name in DEFAULT_RULES:
+        if self.name in (info.context or {})["rules"]:
             raise Problem("a default rule has this name. Choose another, or tune it under `default_rules`", "name")
         return self

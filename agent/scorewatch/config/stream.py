@@ -11,6 +11,8 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from scorewatch.config.expressions import BESIDE, checked
 from scorewatch.config.values import FilePath, Listed, Problem, Section, Text
 
+StreamName = Literal["predictions", "outcomes"]
+STREAMS: tuple[StreamName, StreamName] = ("predictions", "outcomes")
 Format = Literal["json", "csv", "parquet", "avro", "protobuf"]
 _WAYS = ("path", "constant", "first", "join", "expr", "columns")
 Expression = Annotated[str, AfterValidator(checked)]

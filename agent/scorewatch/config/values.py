@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from scorewatch.errors import UserError, did_you_mean
 from scorewatch.time import MINUTE, parse_duration
@@ -22,20 +22,29 @@ class Problem(ValueError):
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+    """Some keys of a config. An unknown key is refused with a hint at the one that was meant."""
+
+    model_config = ConfigDict(
+        frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True, arbitrary_types_allowed=True
+    )
     belongs: ClassVar[str] = ""  # where this section's keys go, to tell a user who indented one wrongly
 
     @classmethod
     def key_names(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]
 
+    @classmethod
+    def other_key_names(cls, info: ValidationInfo) -> list[str]:
+        """Keys that are written in this section but kept in another."""
+        return []
+
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:
         """A key with nothing after it, as when its entries are commented out, is left at its default."""
         if not isinstance(given, dict):
             return given
-        known = cls.key_names()
+        known = cls.key_names() + cls.other_key_names(info)
         for key in given:
             if key not in known:
                 homes = [each.belongs for each in Section.__subclasses__() if each.belongs and key in each.key_names()]
@@ -80,6 +89,9 @@ Url = Annotated[str, AfterValidator(_url)]
 Labels = Annotated[dict[str, str], AfterValidator(_label_names)]
 Text = Annotated[str, BeforeValidator(lambda given: str(int(given)) if isinstance(given, bool) else given)]
 Severity = Literal["critical", "warning", "info"]
+Share = Annotated[float, Field(gt=0, lt=1)]
+LogLossClip = Annotated[float, Field(gt=0, lt=0.5)]
+LEAST_PROBABILITY = 2.0**-52
 
 
 class Secret(Section):

@@ -7,12 +7,12 @@ from contextlib import closing, suppress
 
 from kafka import KafkaAdminClient, KafkaProducer, errors
 
-from scorewatch.config import MonitorConfig
-from scorewatch.config.root import KafkaConfig
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.services import KafkaConfig
+from scorewatch.config.stream import STREAMS
 from scorewatch.demo.simulation import Simulation, first_day
 from scorewatch.errors import UserError
-from scorewatch.events.decoder import STREAMS
-from scorewatch.sources.kafka.connection import explain, settings
+from scorewatch.sources.kafka.connection import explain_error, settings
 from scorewatch.time import DAY, wall_clock
 
 log = logging.getLogger("scorewatch")
@@ -40,14 +40,14 @@ def produce(config: KafkaConfig, monitors: Mapping[str, MonitorConfig], scale: f
         with closing(KafkaProducer(**settings(config), linger_ms=50, batch_size=1 << 18, compression_type="lz4")) as to:
             for day in range(first_day(now), now, DAY):
                 send(to, day, min(day + DAY, now))
-            log.info("The history is in %s.%s", config.bootstrap_servers[0], " Going on live." * live)
+            log.info("The history is in %s.%s", config.bootstrap_servers[0], " Going on live." if live else "")
             while live:
                 time.sleep(1)
                 before = now
                 now = max(now, wall_clock())
                 send(to, before, now)
     except errors.KafkaError as error:
-        raise UserError(explain(config, error)) from None
+        raise UserError(explain_error(config, error)) from None
 
 
 def _create(config: KafkaConfig, topics: Collection[str]) -> None:

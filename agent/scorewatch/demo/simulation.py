@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 import yaml
 
-from scorewatch import config as configs
 from scorewatch.columns import Array
-from scorewatch.config import Config, StreamConfig
+from scorewatch.config import loading as configs
+from scorewatch.config.root import Config
+from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.demo.models import DAYS, MODELS
-from scorewatch.events.decoder import STREAMS
 from scorewatch.runtime.sources import Sources
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Cursor, Poll, Source
@@ -43,6 +43,8 @@ class Lines(NamedTuple):
 
 
 class Simulation:
+    """One model's events, made a day at a time from fixed seeds. Only recent days are kept."""
+
     def __init__(self, name: str, now: int, scale: float = 1.0) -> None:
         self._name = name
         self._scale = scale
@@ -111,6 +113,8 @@ class _Simulated:
 
 
 class SimulatedSources(Sources):
+    """Stands in for the broker that the demo's config names."""
+
     def __init__(self, config: Config, scale: float) -> None:
         super().__init__(config)
         self._streams: dict[str | None, tuple[Simulation, str]] = {}

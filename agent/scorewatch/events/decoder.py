@@ -1,30 +1,26 @@
 """One stream's chunks to tables of events."""
 
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 
 from scorewatch.columns import Array, Coded, Table, compacted, dense_codes
-from scorewatch.config import MonitorConfig, Segment, StreamConfig
 from scorewatch.config.labels import truth_of
-from scorewatch.config.monitor import OUTCOME_FIELDS
-from scorewatch.config.stream import FieldSource
+from scorewatch.config.monitor import MonitorConfig, Segment
+from scorewatch.config.stream import STREAMS, FieldSource, StreamConfig, StreamName
 from scorewatch.errors import UserError
 from scorewatch.events import values as raw
 from scorewatch.events.faults import IGNORED, Fault
 from scorewatch.events.mapping import Mapping
-from scorewatch.events.tasks import TASK_COLUMNS
 from scorewatch.events.times import DAY_AND_MONTH, instants
 from scorewatch.events.typed import Typed
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Chunk
 from scorewatch.time import DAY, NEVER
 
-Stream = Literal["predictions", "outcomes"]
-STREAMS: tuple[Stream, Stream] = ("predictions", "outcomes")
 MISSING = "(missing)"
 WITHDRAWN = np.inf  # as an outcome's value; it is larger than any other, so it wins a tie
 
@@ -36,7 +32,7 @@ class Decoded(NamedTuple):
     faults: list[Fault]  # in the order of their records
 
 
-def _with_defaults(config: MonitorConfig, stream: Stream) -> StreamConfig:
+def _with_defaults(config: MonitorConfig, stream: StreamName) -> StreamConfig:
     """The stream's settings with a source for every field."""
     settings: StreamConfig = getattr(config, stream)
     names = config.prediction_fields if stream == "predictions" else config.outcome_fields
@@ -56,8 +52,10 @@ def _with_defaults(config: MonitorConfig, stream: Stream) -> StreamConfig:
 
 
 class Decoder:
+    """Turns each record of a stream into events, or into a fault that says why not."""
+
     def __init__(
-        self, config: MonitorConfig, stream: Stream, classes: list[str], registry: Registry | None, live: bool
+        self, config: MonitorConfig, stream: StreamName, classes: list[str], registry: Registry | None, live: bool
     ) -> None:
         """New classes are added to `classes`. Unless `live`, an outcome without a time gets NEVER."""
         self._config = config
@@ -76,14 +74,17 @@ class Decoder:
             raise UserError(f"{chunk.place(0).rsplit(' ', 2)[0]}: {error}") from None
         typed = Typed(fields, self.mapping.sources, self._classes)
         if self._stream == "outcomes" and self._config.side_by_side:
-            unlabelled = np.logical_and.reduce([typed.absent(name) for name in OUTCOME_FIELDS[self._config.task]])
+            unlabelled = np.logical_and.reduce([typed.absent(name) for name in self._config.task.outcome_fields])
             typed.faults.add(unlabelled & ~typed.withdrawn, IGNORED)
         typed.require("id")
         events = Table(key=typed.key("id"), ts=self._times(typed, chunk, now))
         typed.faults.add((events["ts"] < start) & (events["ts"] != NEVER), IGNORED)
         # The task's columns come last, so that a row which is rejected for any other reason adds no class.
-        shared = self._prediction_columns(typed) if self._stream == "predictions" else {}
-        events |= TASK_COLUMNS[self._config.task][self._stream](self._config, typed) | shared
+        if self._stream == "predictions":
+            shared = self._prediction_columns(typed)
+            events |= self._config.task.read_predictions(typed) | shared
+        else:
+            events |= self._config.task.read_outcomes(typed)
         if typed.withdrawn.any():
             events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
         faults = typed.faults

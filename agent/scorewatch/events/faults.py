@@ -19,6 +19,8 @@ class Fault(NamedTuple):
 
 
 class Faults:
+    """Which rows of a chunk are still good, and why the others are not."""
+
     def __init__(self, records: Array) -> None:
         """`records` numbers the record that each row came from."""
         self.records = records

@@ -60,6 +60,8 @@ class Fields(NamedTuple):
 
 
 class Mapping:
+    """A stream's filters and field sources, with a reader for each format that its files have."""
+
     def __init__(self, stream: StreamConfig, sources: dict[str, FieldSource], registry: Registry | None) -> None:
         self._stream = stream
         self.sources = sources

@@ -24,6 +24,8 @@ MAX_NUMBER = 1e30
 
 
 class Typed:
+    """One chunk's fields. A row is rejected once, for the first fault found."""
+
     def __init__(self, fields: Fields, sources: dict[str, FieldSource], classes: list[str]) -> None:
         self.classes = classes
         self.values = fields.values
@@ -75,7 +77,8 @@ class Typed:
             return constant(np.nan, self.size)
         numbers = self.numbers(self.values[field])
         advice = "expected a number below 1e30, with no thousands separators or units"
-        advice += ". This file seems to have decimal commas, so 1.234 is ambiguous" * self._decimal_comma
+        if self._decimal_comma:
+            advice += ". This file seems to have decimal commas, so 1.234 is ambiguous"
         self.reject(field, ~(np.abs(numbers) <= MAX_NUMBER), advice)
         return numbers
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import msgspec
 
-from scorewatch.config import MonitorConfig
-from scorewatch.events.decoder import STREAMS, Decoder
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS
+from scorewatch.events.decoder import Decoder
 from scorewatch.feed.lane import LaneState
 from scorewatch.feed.stream import Stream
 from scorewatch.monitor import Batch
@@ -17,17 +18,20 @@ from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
 # Large joins cost less for each event, and these bound the memory and the delay that they take.
 BATCH_ROWS = 300_000
 _READ_SECONDS = 0.3
-_RAGGED_TASKS = ("multiclass", "ranking")
 
 OpenSource = Callable[[str, dict[str, Cursor], int | None], Source]  # of a stream's name, its cursors and its start
 
 
 class FeedState(msgspec.Struct):
+    """The source positions of a checkpoint."""
+
     start: int | None = None
     lanes: dict[str, dict[str, LaneState]] = msgspec.field(default_factory=lambda: {name: {} for name in STREAMS})
 
 
 class Feed:
+    """Reads ahead on both streams, and cuts what it has read into batches of neighbouring times."""
+
     def __init__(
         self,
         config: MonitorConfig,
@@ -47,7 +51,7 @@ class Feed:
             cursors = {partition: lane.cursor for partition, lane in lanes.items() if lane.cursor}
             source = open_source(name, cursors, state.start if state.start > NEVER else None)
             self.streams[name] = Stream(name, source, decoder, lanes, state.start, live)
-        self.batch_rows = BATCH_ROWS // (6 if config.task in _RAGGED_TASKS else 1)
+        self.batch_rows = BATCH_ROWS // (6 if config.task.lists_in_rows else 1)
         # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.
         provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
         self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE

@@ -46,6 +46,8 @@ def _weight(chunk: Chunk, decoded: Decoded) -> int:
 
 @dataclass
 class _Waiting:
+    """A decoded chunk, and how many of its rows and faults have been handed over."""
+
     place: Callable[[int], str]
     cursor: Callable[[int | None], Cursor]
     decoded: Decoded
@@ -57,6 +59,8 @@ class _Waiting:
 
 
 class Lane:
+    """Its `state` always matches what has been handed over, so a checkpoint may be made at any time."""
+
     def __init__(self, stream: str, state: LaneState) -> None:
         self.stream = stream
         self.state = state
@@ -66,7 +70,7 @@ class Lane:
         self.ahead = state.progress  # the progress of the last event that was read
         self.rows = self.weight = 0
         self.lag = 0
-        self.heard_at = NEVER  # on the wall clock
+        self.last_record_at = NEVER  # on the wall clock
         self.disorder = 0  # the furthest that an event has been behind its partition's progress
         self.unreadable = False
 

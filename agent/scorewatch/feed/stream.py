@@ -16,6 +16,8 @@ IDLE_AFTER = 30 * SECOND
 
 
 class Stream:
+    """Reads each partition into its lane, and keeps the reason while nothing can be read."""
+
     def __init__(
         self, name: str, source: Source, decoder: Decoder, lanes: dict[str, LaneState], start: int, live: bool
     ):
@@ -79,9 +81,9 @@ class Stream:
     def _wake(self, now: int) -> None:
         """A feed that resumes may send days at once, and not to all partitions in the same instant. So wait for all."""
         lanes = self.lanes.values()
-        if not self.blocked and all(not lane.lag and now - lane.heard_at >= IDLE_AFTER for lane in lanes):
+        if not self.blocked and all(not lane.lag and now - lane.last_record_at >= IDLE_AFTER for lane in lanes):
             for lane in lanes:
-                lane.heard_at = now - IDLE_AFTER // 2
+                lane.last_record_at = now - IDLE_AFTER // 2
 
     def _decode(self, lane: Lane, chunk: Chunk, gaps: list[int | None], now: int) -> None:
         try:
@@ -97,14 +99,16 @@ class Stream:
             lane.unreadable = True
             decoded = Decoded(1, Table(), np.empty(0), [Fault(0, "unreadable_file", str(error))])
         if decoded.events.size:
-            lane.heard_at = now
+            lane.last_record_at = now
             self.timeless |= not self._live and bool(decoded.events["ts"].min() == NEVER)
         lane.add(chunk, decoded, gaps)
 
     def holding(self, now: int) -> list[int]:
         """The progress of the partitions that are caught up, yet still being written to."""
         lanes = self.lanes.values() if self._live else ()
-        return [lane.ahead for lane in lanes if lane.idle and lane.ahead > NEVER and now - lane.heard_at < IDLE_AFTER]
+        return [
+            lane.ahead for lane in lanes if lane.idle and lane.ahead > NEVER and now - lane.last_record_at < IDLE_AFTER
+        ]
 
     def hand_over(self, limit: int, now: int) -> Arrivals:
         arrivals = Arrivals()

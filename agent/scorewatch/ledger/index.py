@@ -22,7 +22,9 @@ def _cells(run: Run) -> int:
     return sum(len(c.values) if isinstance(c, Ragged) else run.size * (not is_constant(c)) for c in columns)
 
 
-class Runs:
+class RunIndex:
+    """Runs never change. Adding, merging and expiry only replace them."""
+
     def __init__(self, folder: Path, files: Iterable[str] = ()) -> None:
         self._folder = folder
         self.runs = [Run.read(folder / file) for file in files]

@@ -1,11 +1,11 @@
 """Which outcomes belong to which predictions, and which of them stand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from scorewatch.columns import Array, Ragged, Table, run_starts, spans, taken
+from scorewatch.columns import Array, ColumnType, Ragged, Table, run_starts, spans, taken
 from scorewatch.time import FOREVER
 
 # An outcome without a time joins its prediction whenever that was made, and never expires.
@@ -80,7 +80,14 @@ def standing(pairs: Pairs, outcomes: Table, rank: Callable[[Array], Array]) -> P
     return Pairs(*(column[winners] for column in pairs))
 
 
-def labelled(predictions: Table, wanted: Array, outcomes: Table, pairs: Pairs, default: float | None) -> Table:
+def labelled(
+    predictions: Table,
+    wanted: Array,
+    outcomes: Table,
+    pairs: Pairs,
+    default: float | None,
+    judgements: Mapping[str, ColumnType],
+) -> Table:
     """The wanted predictions that have a label, with its `value` and `delay`, and a ranker's judgements."""
     pairs = pairs.where(wanted[pairs.prediction])
     if default is None and not len(pairs.outcome):
@@ -96,8 +103,7 @@ def labelled(predictions: Table, wanted: Array, outcomes: Table, pairs: Pairs, d
         {name: taken(column, rows) for name, column in predictions.items() if name not in ("key", "id", "variant")}
     )
     table |= {"value": value[rows], "delay": known[rows]}
-    if "items" in predictions:
-        for name, kind in (("judged", np.uint64), ("grades", np.float64)):
-            each = outcomes[name][pairs.outcome] if len(pairs.outcome) else Ragged(np.zeros(1, int), np.empty(0, kind))
-            table[name] = Ragged(each.offsets[np.append(0, counts[rows].cumsum())], each.values)
+    for name, column in judgements.items():
+        each = outcomes[name][pairs.outcome] if len(pairs.outcome) else column.filled(0)
+        table[name] = Ragged(each.offsets[np.append(0, counts[rows].cumsum())], each.values)
     return table

@@ -5,33 +5,36 @@ old one is taken back and the new one added. That one rule covers corrections, d
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from scorewatch.columns import Array, Table, dense_codes, in_order, run_numbers, run_starts
+from scorewatch.columns import Array, ColumnType, Table, dense_codes, in_order, run_numbers, run_starts
 from scorewatch.ledger import labels
-from scorewatch.ledger.index import Runs
+from scorewatch.ledger.index import RunIndex
 from scorewatch.ledger.labels import TIMELESS, Pairs
-from scorewatch.ledger.repeats import Sifted, sift_outcomes, sift_predictions
+from scorewatch.ledger.repeats import Repeats, deduplicate_outcomes, deduplicate_predictions
 from scorewatch.time import FOREVER, HOUR, NEVER
 
 MAX_WAITING_OUTCOMES = 20_000_000
 _MAX_PAIRS = 2_000_000  # at a time, however many ids have many predictions and many outcomes
 
 
-class Terms(NamedTuple):
+class JoinTerms(NamedTuple):
     horizon: int
     lateness: int
     default: float | None = None
     rank: Callable[[Array], Array] = np.asarray  # the order of outcome values, for ties
+    judgements: Mapping[str, ColumnType] = {}
     max_waiting: int = MAX_WAITING_OUTCOMES
 
 
 class LedgerState(msgspec.Struct):
+    """What a checkpoint holds of the ledger: the names of its files, and its tallies."""
+
     predictions: list[str] = []
     outcomes: list[str] = []
     cutoff: int = NEVER
@@ -50,12 +53,14 @@ class Joined(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, folder: Path, terms: Terms, state: LedgerState) -> None:
+    """Every distinct prediction and outcome that is still kept, by the hash of its id."""
+
+    def __init__(self, folder: Path, terms: JoinTerms, state: LedgerState) -> None:
         self.folder = folder
         self.terms = terms
         self.state = state
-        self.predictions = Runs(folder, state.predictions)
-        self.outcomes = Runs(folder, state.outcomes)
+        self.predictions = RunIndex(folder, state.predictions)
+        self.outcomes = RunIndex(folder, state.outcomes)
 
     def join(self, predictions: Table, outcomes: Table) -> Joined:
         counts: Counter[str] = Counter()
@@ -72,21 +77,23 @@ class Ledger:
         old_predictions = self.predictions.find(keys)
         old_outcomes = self.outcomes.find(keys)
         known = old_predictions.size
-        heard = old_outcomes.size
+        stored_outcomes = old_outcomes.size
         predictions = Table.stack([old_predictions, predictions])
         outcomes = Table.stack([old_outcomes, outcomes])
         if len(keys) > 1 and labels.exceeds(predictions, outcomes, len(keys), _MAX_PAIRS):
             return self._join_in_halves(batch, keys[len(keys) // 2], counts)
         if predictions.size:
-            sifted = sift_predictions(predictions, known, len(keys), self.terms.horizon + self.terms.lateness)
-            predictions = _apply(sifted, predictions, counts, "predictions", "conflicts")
+            repeats = deduplicate_predictions(predictions, known, len(keys), self.terms.horizon + self.terms.lateness)
+            predictions = _apply(repeats, predictions, counts, "predictions", "conflicts")
         if outcomes.size:
-            outcomes = _apply(sift_outcomes(outcomes, heard, len(keys)), outcomes, counts, "outcomes", "corrections")
+            outcomes = _apply(
+                deduplicate_outcomes(outcomes, stored_outcomes, len(keys)), outcomes, counts, "outcomes", "corrections"
+            )
 
         pairs = labels.pair(predictions, outcomes, len(keys), self.terms.horizon)
         if known:
             pairs = pairs.where(predictions["ts"][pairs.prediction] >= self.state.cutoff)
-        old = (pairs.prediction < known) & (pairs.outcome < heard)
+        old = (pairs.prediction < known) & (pairs.outcome < stored_outcomes)
         touched = np.arange(predictions.size) >= known
         touched[pairs.prediction[~old]] = True
         changes = []
@@ -96,17 +103,22 @@ class Ledger:
         ):
             if wanted.any():
                 rows = labels.labelled(
-                    predictions, wanted, outcomes, labels.standing(among, outcomes, self.terms.rank), self.terms.default
+                    predictions,
+                    wanted,
+                    outcomes,
+                    labels.standing(among, outcomes, self.terms.rank),
+                    self.terms.default,
+                    self.terms.judgements,
                 )
                 changes.append(Table(rows, sign=np.full(rows.size, sign)))
                 counts["joined"] += int(sign * np.count_nonzero(rows.get("delay", np.empty(0)) >= 0))
 
         served = predictions.take(slice(known, None))
-        fresh = outcomes.take(slice(heard, None))
+        fresh = outcomes.take(slice(stored_outcomes, None))
         counts["distinct"] = served.size
         counts["distinct outcomes"] = fresh.size
         if outcomes.size:
-            fresh = fresh.where(self._count_unmatched(outcomes, heard, pairs, old, counts))
+            fresh = fresh.where(self._count_unmatched(outcomes, stored_outcomes, pairs, old, counts))
         for runs, table, cutoff in (
             (self.predictions, served, self.state.cutoff),
             (self.outcomes, fresh, self._outcome_cutoff),
@@ -123,18 +135,22 @@ class Ledger:
             counts.update(half.counts)
         return Joined(Table.stack([h.served for h in halves]), Table.stack([h.labelled for h in halves]), counts)
 
-    def _count_unmatched(self, outcomes: Table, heard: int, pairs: Pairs, old: Array, counts: Counter[str]) -> Array:
+    def _count_unmatched(
+        self, outcomes: Table, stored_outcomes: int, pairs: Pairs, old: Array, counts: Counter[str]
+    ) -> Array:
         """Count the outcomes that wait for a prediction, and say which of the new ones there is room for."""
-        before = np.arange(outcomes.size) < heard
+        before = np.arange(outcomes.size) < stored_outcomes
         after = np.ones(outcomes.size, bool)
-        new = np.arange(outcomes.size) >= heard
+        new = np.arange(outcomes.size) >= stored_outcomes
         before[pairs.outcome[old]] = after[pairs.outcome] = False
         change = after.astype(np.int8) - before
         counts["unmatched"] = int(change.sum())
         hours = self.state.hours
-        keep = np.ones(outcomes.size - heard, bool)
-        if after[heard:].any() and self.outcomes.size + outcomes.size > self.terms.max_waiting:
-            keep = ~after[heard:] | (after[heard:].cumsum() <= self.terms.max_waiting - self.waiting)
+        keep = np.ones(outcomes.size - stored_outcomes, bool)
+        if after[stored_outcomes:].any() and self.outcomes.size + outcomes.size > self.terms.max_waiting:
+            keep = ~after[stored_outcomes:] | (
+                after[stored_outcomes:].cumsum() <= self.terms.max_waiting - self.waiting
+            )
         counts["dropped"] = int(np.count_nonzero(~keep))
         distinct, codes = dense_codes(outcomes["ts"] // HOUR)
         for hour, added, waiting in zip(
@@ -147,6 +163,10 @@ class Ledger:
     @property
     def size(self) -> int:
         return self.predictions.size + self.outcomes.size
+
+    @property
+    def bytes(self) -> int:
+        return sum(run.bytes for index in (self.predictions, self.outcomes) for run in index.runs)
 
     @property
     def waiting(self) -> int:
@@ -194,7 +214,7 @@ def _number_ids(tables: list[Table]) -> tuple[Array, list[Table]]:
     return keys.compress(starts), sorted_tables
 
 
-def _apply(sifted: Sifted, table: Table, counts: Counter[str], stream: str, changed: str) -> Table:
-    counts[changed] = sifted.changed
-    counts.update({f"duplicates {stream}": sifted.duplicates, f"crowded {stream}": sifted.crowded})
-    return table.where(sifted.keep)
+def _apply(repeats: Repeats, table: Table, counts: Counter[str], stream: str, changed: str) -> Table:
+    counts[changed] = repeats.changed
+    counts.update({f"duplicates {stream}": repeats.duplicates, f"crowded {stream}": repeats.crowded})
+    return table.where(repeats.keep)

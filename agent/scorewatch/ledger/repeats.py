@@ -11,7 +11,7 @@ MAX_PREDICTIONS_PER_ID = 1000
 MAX_OUTCOMES_PER_ID = 2000
 
 
-class Sifted(NamedTuple):
+class Repeats(NamedTuple):
     keep: Array
     duplicates: int = 0
     changed: int = 0  # duplicates with other values among predictions; corrections among outcomes
@@ -52,7 +52,7 @@ def _differ(table: Table, left: Array, right: Array) -> Array:
     return differ
 
 
-def sift_predictions(table: Table, known: int, ids: int, memory: int) -> Sifted:
+def deduplicate_predictions(table: Table, known: int, ids: int, memory: int) -> Repeats:
     """The first prediction stands. An id that comes again after longer than `memory` is a new prediction."""
     keep = np.ones(table.size, bool)
     shared = _sharing(table, ids)
@@ -66,10 +66,10 @@ def sift_predictions(table: Table, known: int, ids: int, memory: int) -> Sifted:
         duplicates += int(repeat.sum())
         changed += int(_differ(table, rows[repeat], leaders[repeat]).sum())
         rows = rows[~starts & ~repeat]
-    return Sifted(keep, duplicates, changed, len(_crowded(table, shared, keep, known, MAX_PREDICTIONS_PER_ID)))
+    return Repeats(keep, duplicates, changed, len(_crowded(table, shared, keep, known, MAX_PREDICTIONS_PER_ID)))
 
 
-def sift_outcomes(table: Table, known: int, ids: int) -> Sifted:
+def deduplicate_outcomes(table: Table, known: int, ids: int) -> Repeats:
     """A value seen before is a duplicate and any other a correction, so the counts do not depend on order.
 
     A duplicate with another time is kept, since the time decides which value stands.
@@ -77,7 +77,7 @@ def sift_outcomes(table: Table, known: int, ids: int) -> Sifted:
     keep = np.ones(table.size, bool)
     shared = _sharing(table, ids)
     if not len(shared):
-        return Sifted(keep)
+        return Repeats(keep)
     slot = table.get("slot", table["id"])
     rows = shared[np.lexsort((shared, table["ts"][shared], table["value"][shared], slot[shared], table["id"][shared]))]
     keep[rows[~run_starts(table["id"][rows], slot[rows], table["value"][rows], table["ts"][rows])]] = False
@@ -91,4 +91,4 @@ def sift_outcomes(table: Table, known: int, ids: int) -> Sifted:
 
     after = surplus(rows)
     before = surplus(rows[rows < known])
-    return Sifted(keep, after[0] - before[0], after[1] - before[1], len(crowded))
+    return Repeats(keep, after[0] - before[0], after[1] - before[1], len(crowded))

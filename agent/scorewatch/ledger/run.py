@@ -32,7 +32,10 @@ def intact(path: Path) -> bool:
 
 
 class Run:
-    def __init__(self, table: Table, presence: Array, times: list[int], file: str | None = None) -> None:
+    """Rows with a filter of their keys and the range of their times. `file` is None until it is written."""
+
+    def __init__(self, table: Table, presence: Array, times: list[int], file: str | None = None, size: int = 0) -> None:
+        self.bytes = size  # on disk
         self.table = table
         self.size = table.size
         self.file = file
@@ -100,4 +103,4 @@ class Run:
                 table[name] = column if len(column) == size else constant(column[0], size)
             elif kind == "offsets":
                 table[name] = Ragged(cells[f"offsets:{name}"], cells[f"values:{name}"])
-        return Run(table, cells["presence"], times, path.name)
+        return Run(table, cells["presence"], times, path.name, path.stat().st_size)

@@ -7,15 +7,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS
 from scorewatch.errors import UserError
-from scorewatch.events.decoder import MISSING, STREAMS
-from scorewatch.feed.feed import Feed, FeedState
-from scorewatch.formatting import number, percent
+from scorewatch.events.decoder import MISSING
+from scorewatch.feed.feed import FeedState
+from scorewatch.formatting import number
 from scorewatch.monitor import Monitor
 from scorewatch.onboarding.mismatch import ALIKE, why_nothing_joins
 from scorewatch.onboarding.sample import PATIENCE_SECONDS, Start, open_stream
 from scorewatch.outputs.summary import ALL_TIME
+from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.runtime.replay import example, why_left_out
 from scorewatch.runtime.sources import Sources
 from scorewatch.time import DAY, FOREVER, SECOND, date_text, duration_words, wall_clock
@@ -52,11 +54,11 @@ def _read(monitor: Monitor, sources: Sources) -> bool:
         starts.append(Start(open_stream(sources, getattr(config, stream), start), _RECORDS))
         return starts[-1]
 
-    feed = Feed(config, FeedState(), monitor.state.history.classes, open_start, now, sources.registry, live=False)
-    with closing(feed):
-        while len(feed.drained) < len(STREAMS) and time.monotonic() < deadline:
-            time.sleep(0 if feed.read(now) or feed.rows > feed.batch_rows else 0.002)
-            monitor.record(feed.batch(now), None)
+    with closing(MonitorLoop("", monitor, FeedState(), open_start, now, sources.registry, False, False)) as loop:
+        feed = loop.feed
+        while not loop.drained and time.monotonic() < deadline:
+            if not loop.step(now):
+                time.sleep(0.002)
         for stream in feed.streams.values():
             for trouble in filter(None, [stream.blocked, *stream.problems]):
                 raise UserError(trouble)
@@ -89,7 +91,7 @@ def _events(monitor: Monitor) -> Iterator[Note]:
 
 def _matches(monitor: Monitor, sources: Sources, cut: bool) -> Iterator[Note]:
     events = monitor.state.events
-    rhythms = monitor.state.watcher.pipeline.rhythms
+    rhythms = monitor.state.history.rhythms
     if events["outcomes"] and events["predictions"]:
         text = f"{events['outcomes'] - events['unmatched']:,} of {events['outcomes']:,} outcomes match a prediction"
         if events["joined"]:
@@ -98,13 +100,13 @@ def _matches(monitor: Monitor, sources: Sources, cut: bool) -> Iterator[Note]:
             cause = why_nothing_joins(monitor.config, sources)
             # The first labels of a busy model may all belong to predictions outside the sample.
             yield Note(not (cut and cause.startswith(ALIKE)), f"{text}: {cause}")
-    first, heard = (rhythms[stream].first for stream in STREAMS)
-    if first + max(monitor.config.horizon or DAY, DAY) < heard < FOREVER:
+    first, reported = (rhythms[stream].first for stream in STREAMS)
+    if first + max(monitor.config.horizon or DAY, DAY) < reported < FOREVER:
         yield Note(
             True,
             f"Predictions reach back to {date_text(first)} but outcomes "
-            f"only to {date_text(heard)}, so labels seem to be "
-            f"retained for less time than predictions. Set `start: {date_text(heard)}`, and keep both equally long.",
+            f"only to {date_text(reported)}, so labels seem to be "
+            f"retained for less time than predictions. Set `start: {date_text(reported)}`, and keep both equally long.",
         )
 
 
@@ -114,18 +116,7 @@ def _quality(monitor: Monitor) -> Iterator[Note]:
     values = catalogue.estimates(reading)
     if shown := [f"{m.title} {number(values[m.key].value)}" for m in catalogue.headlines[:3] if m.key in values]:
         yield Note(False, f"On {reading.samples:,} labelled predictions: {', '.join(shown)}.")
-    if (auc := values.get("roc_auc")) and (auc.upper or 1) < 0.5:
-        binary = monitor.config.task == "binary"
-        fix = "Check `positive_label`, and which class the score is for" if binary else "Check `classes`"
-        yield Note(True, f"ROC-AUC is {number(auc.value)}, far below 0.5, so the positive class may be swapped. {fix}.")
-    if (r2 := values.get("r2")) and (r2.upper or 0) < 0:
-        yield Note(True, f"R² is {number(r2.value)}. Check that predictions and actuals are in the same unit.")
-    if (rate := values.get("prevalence")) and reading.samples >= 100 and rate.value in (0, 1):
-        fix = "If only positives are reported, set `default_label: 0`" if rate.value else "Check `positive_label`"
-        yield Note(
-            rate.value == 1 or reading.sums["joined"] >= 1000,
-            f"{percent(rate.value)} of the labels are positive. {fix}.",
-        )
+    yield from (Note(*doubt) for doubt in monitor.config.task.doubts(reading))
 
 
 def _disk(monitor: Monitor, ledger_bytes: int) -> Iterator[Note]:

@@ -8,12 +8,13 @@ from typing import Any
 
 import yaml
 
-from scorewatch import config as configs
-from scorewatch.onboarding.profile import columns
+from scorewatch.config import loading as configs
 from scorewatch.onboarding.proposal import propose
-from scorewatch.onboarding.roles import Proposal, Roles
 from scorewatch.onboarding.sample import documents
 from scorewatch.runtime.sources import Sources
+from scorewatch.sampling.profile import columns
+from scorewatch.sampling.roles import Proposal, Roles
+from scorewatch.tasks.registry import TASKS
 
 _RECORDS = 50_000
 
@@ -26,7 +27,7 @@ def _flow(value: Any) -> str:
 
 def draft(name: str, top: dict[str, Any], streams: dict[str, dict[str, Any]], task: str | None, folder: Path) -> str:
     """`top` holds the keys above `monitors`. Relative paths are written as seen from `folder`."""
-    config = configs.parse(top | {"monitors": {name: {"task": task or "binary", **streams}}}, Path.cwd())
+    config = configs.parse(top | {"monitors": {name: {"task": task or next(iter(TASKS)), **streams}}}, Path.cwd())
     monitor = config.monitors[name]
     with closing(Sources(config)) as sources:
         predictions, outcomes = (
@@ -53,8 +54,7 @@ def _monitor(proposal: Proposal, streams: dict[str, dict[str, Any]], folder: Pat
         yield from (f"  {line}" for line in _stream(roles, streams[roles.stream], folder))
     for key, (value, reason) in proposal.settings.items():
         yield f"{key}: {_flow(value)}  # {reason}"
-    if proposal.task == "binary":
-        yield "# threshold: 0.5  # the score from which the model acts"
+    yield from (f"# {hint}" for hint in proposal.hints)
     yield "# The default rules apply. Add your own under `alerts`."
 
 

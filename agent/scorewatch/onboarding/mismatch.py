@@ -3,9 +3,10 @@
 import re
 from statistics import median
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS, StreamName
 from scorewatch.events import values as raw
-from scorewatch.events.decoder import STREAMS, Decoder, Stream
+from scorewatch.events.decoder import Decoder
 from scorewatch.onboarding.sample import chunks
 from scorewatch.runtime.sources import Sources
 from scorewatch.time import NEVER, duration_text, duration_words
@@ -15,22 +16,22 @@ ALIKE = "ids look alike"
 
 
 def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> str:
-    served, heard = (_times_by_id(config, stream, sources) for stream in STREAMS)
-    shared = served.keys() & heard.keys()
-    gaps = [abs(heard[key] - served[key]) for key in shared if NEVER not in (heard[key], served[key])]
+    served, reported = (_times_by_id(config, stream, sources) for stream in STREAMS)
+    shared = served.keys() & reported.keys()
+    gaps = [abs(reported[key] - served[key]) for key in shared if NEVER not in (reported[key], served[key])]
     if gaps and config.horizon and median(gaps) > config.horizon:
         apart = f"outcomes are about {duration_words(median(gaps))} from their predictions"
         return f"the ids match, but {apart}, and `horizon` is {duration_text(config.horizon)}."
-    if shared or not served or not heard:
+    if shared or not served or not reported:
         return "the predictions that they belong to were rejected, or the outcomes withdrawn."
-    here, there = (next(iter(ids))[:80] for ids in (heard, served))
+    here, there = (next(iter(ids))[:80] for ids in (reported, served))
     if _shape(here) == _shape(there):
         return f"{ALIKE} (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
     found = f"ids look like `{here}` in the outcomes and `{there}` in the predictions"
     return f"{found}. Map `id` under `fields` so that they agree."
 
 
-def _times_by_id(config: MonitorConfig, stream: Stream, sources: Sources | None) -> dict[str, int]:
+def _times_by_id(config: MonitorConfig, stream: StreamName, sources: Sources | None) -> dict[str, int]:
     decoder = Decoder(config, stream, [], sources.registry if sources else None, live=False)
     times: dict[str, int] = {}
     for chunk in chunks(sources, getattr(config, stream)):

@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from scorewatch.errors import UserError
-from scorewatch.onboarding.profile import Column
-from scorewatch.onboarding.roles import Proposal, Roles
-from scorewatch.onboarding.tasks import propose_task
+from scorewatch.sampling.labels import label_column
+from scorewatch.sampling.profile import Column
+from scorewatch.sampling.roles import Proposal, Roles
+from scorewatch.tasks.registry import TASKS
 from scorewatch.time import DAY, HOUR, duration_text, duration_words
 
 _ID = "id uuid key transaction txn request inference"
@@ -20,22 +21,25 @@ _MAX_VERSIONS = 200
 
 def propose(predictions: list[Column], outcomes: list[Column], side_by_side: bool, task: str | None) -> Proposal:
     served = Roles("predictions", predictions, set())
-    heard = Roles("outcomes", outcomes, served.taken if side_by_side else set())
-    proposal = Proposal(served, heard)
+    reported = Roles("outcomes", outcomes, served.taken if side_by_side else set())
+    proposal = Proposal(served, reported)
     if side_by_side:
         own_id = served.give("id", served.named(_ID, lambda c: _may_be_id(c) and c.uniqueness > 0.99))
         ids = (own_id, own_id)
-        labelled = _time(heard, heard.named(_LABEL_TIME, _may_be_time))
+        labelled = _time(reported, reported.named(_LABEL_TIME, _may_be_time))
         made = _time(served, served.best(_TIME, _may_be_time))
     else:
-        ids = _matching_ids(served, heard)
-        made, labelled = (_time(roles, roles.best(_TIME, _may_be_time)) for roles in (served, heard))
+        ids = _matching_ids(served, reported)
+        made, labelled = (_time(roles, roles.best(_TIME, _may_be_time)) for roles in (served, reported))
         if not made:
             served.require("ts", served.best("", lambda c: c.path == "$timestamp"), "the time")
     served.give("version", served.named("model_version version", lambda c: 0 < len(c.counts) <= _MAX_VERSIONS))
     served.give("weight", served.named("sample_weight", lambda c: c.numeric))
     served.taken |= {"censored", "weight"}  # read under their own names
-    propose_task(proposal, task)
+    label = label_column(reported)
+    chosen = TASKS[task] if task else max(TASKS.values(), key=lambda each: each.fit(served, label))
+    proposal.task = chosen.name
+    chosen.propose(proposal, label)
     proposal.settings["horizon"] = _horizon(_delays(ids, made, labelled))
     if segments := [column.path for column in served.free(_may_be_segment)]:
         proposal.settings["segments"] = segments[:_MAX_SEGMENTS], "fields with few values; each gets its own metrics"
@@ -47,7 +51,7 @@ def _may_be_id(column: Column) -> bool:
     return plain and bool(column.named(_ID) or not (column.time_formats or column.fractional))
 
 
-def _matching_ids(served: Roles, heard: Roles) -> tuple[Column | None, Column | None]:
+def _matching_ids(served: Roles, reported: Roles) -> tuple[Column | None, Column | None]:
     """The pair of columns that share most values, are named most like ids, and repeat least."""
 
     def candidates(roles: Roles) -> list[Column]:
@@ -59,10 +63,10 @@ def _matching_ids(served: Roles, heard: Roles) -> tuple[Column | None, Column | 
         names = sum(column.named(_ID) > 0 for column in pair) / 4 + (first.path == second.path) / 8
         return (shared + names) * (1 + first.uniqueness) - sum(column.path.startswith("$") for column in pair) / 2
 
-    pair = max(product(candidates(served), candidates(heard)), key=fit, default=None)
+    pair = max(product(candidates(served), candidates(reported)), key=fit, default=None)
     if pair is None or fit(pair) < 0.4:
         raise served.missing("the id that outcomes refer to")
-    return served.give("id", pair[0]), heard.give("id", pair[1])
+    return served.give("id", pair[0]), reported.give("id", pair[1])
 
 
 def _may_be_time(column: Column) -> bool:

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import repeat
 from typing import Any
 
-from scorewatch.config import StreamConfig
+from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable, UserError
 from scorewatch.events.mapping import reader_for
 from scorewatch.events.values import text_of

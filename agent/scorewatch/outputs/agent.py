@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from scorewatch.config import Config
+from scorewatch.config.root import Config
 from scorewatch.outputs.alertmanager import Notifier
 from scorewatch.snapshot import Snapshot
 

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import httpx
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.config import Config
-from scorewatch.config.rules import DEFAULT_RULES
+from scorewatch.alerts.registry import DEFAULT_RULES
+from scorewatch.config.root import Config
 from scorewatch.snapshot import Snapshot
 from scorewatch.sources.http import client
 from scorewatch.time import MINUTE, instant_text, wall_clock
@@ -65,6 +65,8 @@ def _alerts(snapshots: list[Snapshot], page_url: str, now: int) -> list[dict[str
 
 
 class Notifier:
+    """Sends what the snapshots hold, and keeps each Alertmanager's trouble for the pages and gauges."""
+
     def __init__(self, config: Config, snapshots: Callable[[], list[Snapshot]]) -> None:
         self._snapshots = snapshots
         self._page_url = config.page_url
@@ -86,13 +88,18 @@ class Notifier:
         sent: object = None
         resend_at = 0.0
         while not self._stopped.wait(_LOOK_SECONDS):
-            now = wall_clock()
-            alerts = _alerts(self._snapshots(), self._page_url, now)
-            news = [(alert["labels"], alert.get("endsAt")) for alert in alerts]
-            if alerts and (time.monotonic() >= resend_at or (news != sent and not self.trouble[url])):
-                retry = self._post(url, [{"endsAt": instant_text(now + _LEASE)} | alert for alert in alerts])
-                sent = news
-                resend_at = time.monotonic() + (_RETRY_SECONDS if retry else _RESEND_SECONDS)
+            try:
+                now = wall_clock()
+                alerts = _alerts(self._snapshots(), self._page_url, now)
+                news = [(alert["labels"], alert.get("endsAt")) for alert in alerts]
+                if alerts and (time.monotonic() >= resend_at or (news != sent and not self.trouble[url])):
+                    retry = self._post(url, [{"endsAt": instant_text(now + _LEASE)} | alert for alert in alerts])
+                    sent = news
+                    resend_at = time.monotonic() + (_RETRY_SECONDS if retry else _RESEND_SECONDS)
+            except Exception as error:  # whatever it is, this thread must outlive it, and it must show
+                self._report(url, f"was not sent its alerts (an internal {type(error).__name__})", exc_info=True)
+                resend_at = 0.0
+                self._stopped.wait(_RETRY_SECONDS)
 
     def _post(self, url: str, alerts: list[dict[str, Any]]) -> bool:
         """Says whether to try again soon."""
@@ -103,13 +110,12 @@ class Notifier:
         except httpx.HTTPError as error:
             trouble = f"cannot be reached ({error})"
             retry = True
+        self._report(url, trouble)
+        return retry
+
+    def _report(self, url: str, trouble: str | None, exc_info: bool = False) -> None:
         if trouble != self.trouble[url]:
-            log.log(
-                logging.ERROR if trouble else logging.INFO,
-                "Alertmanager at %s %s.",
-                url,
-                trouble or "takes alerts again",
-            )
+            level = logging.ERROR if trouble else logging.INFO
+            log.log(level, "Alertmanager at %s %s.", url, trouble or "takes alerts again", exc_info=exc_info)
         self.failures[url] += bool(trouble)
         self.trouble[url] = trouble
-        return retry

@@ -2,14 +2,16 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.values import Section
 from scorewatch.outputs.prometheus import OWN
 from scorewatch.snapshot import CLASSES_EXPORTED
-from scorewatch.stats.catalogue import COMMON, HEADLINES, METRICS
-from scorewatch.tasks.multiclass.reading import MAX_CLASSES, PAIRED_CLASSES
+from scorewatch.stats.common_metrics import COMMON
+from scorewatch.tasks.registry import TASKS
 
 
 def page() -> str:
+    sections: list[type[Section]] = [MonitorConfig, *TASKS.values()]
     templates = Environment(
         loader=PackageLoader("scorewatch.outputs"),
         undefined=StrictUndefined,
@@ -17,13 +19,11 @@ def page() -> str:
         keep_trailing_newline=True,
     )
     return templates.get_template("metrics.md").render(
-        metrics=METRICS,
+        metrics={name: task.metrics for name, task in TASKS.items()},
         common=COMMON,
-        headlines=HEADLINES,
+        headlines={name: task.headlines for name, task in TASKS.items()},
         own=OWN,
-        defaults={key: field.default for key, field in MonitorConfig.model_fields.items()},
-        max_classes=MAX_CLASSES,
-        paired_classes=PAIRED_CLASSES,
+        defaults={key: field.default for kind in sections for key, field in kind.model_fields.items()},
         classes_exported=CLASSES_EXPORTED,
     )
 

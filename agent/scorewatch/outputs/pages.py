@@ -3,42 +3,41 @@
 import base64
 import json
 from functools import cache
-from importlib.resources import files
 from typing import Any, NamedTuple
 
 import jinja2
-import yaml
 
+from scorewatch.alerts.registry import DEFAULT_RULES, MAIN_RULE
 from scorewatch.formatting import number
 from scorewatch.outputs import charts
 from scorewatch.outputs.agent import Agent
-from scorewatch.review.document import Chart, Review, Table
+from scorewatch.review.document import Chart, DataTable, Review
 from scorewatch.snapshot import VIEWS, Snapshot
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import date_text, duration_text, duration_words, minute_text
 from scorewatch.windows.panes import WHOLE
 
 
-class State(NamedTuple):
+class Badge(NamedTuple):
     rank: int
     tone: str
     word: str
 
 
-def state_of(snapshot: Snapshot) -> State:
+def badge_of(snapshot: Snapshot) -> Badge:
     """A monitor that cannot be judged never passes for healthy."""
     severities = {incident.severity for incident in snapshot.firing}
     if snapshot.health.failure:
-        return State(0, "critical", "Failed")
+        return Badge(0, "critical", "Failed")
     if "critical" in severities:
-        return State(1, "critical", "Critical")
+        return Badge(1, "critical", "Critical")
     if "warning" in severities or snapshot.health.problems:
-        return State(2, "warning", "Warning")
+        return Badge(2, "warning", "Warning")
     if not snapshot.health.caught_up:
-        return State(3, "unknown", "Catching up")
-    if snapshot.rules.get("QualityFell", "ok" if "ok" in snapshot.rules.values() else "") != "ok":
-        return State(3, "unknown", "Too little data")
-    return State(4, "good", "Healthy")
+        return Badge(3, "unknown", "Catching up")
+    if snapshot.rules.get(MAIN_RULE, "ok" if "ok" in snapshot.rules.values() else "") != "ok":
+        return Badge(3, "unknown", "Too little data")
+    return Badge(4, "good", "Healthy")
 
 
 def _lead(snapshot: Snapshot) -> dict[str, Any] | None:
@@ -58,7 +57,7 @@ def _lead(snapshot: Snapshot) -> dict[str, Any] | None:
     return {"title": title, "estimate": result.metrics[key], "result": result, "reference": level, "chart": chart}
 
 
-def _windows(snapshot: Snapshot) -> Table:
+def _windows(snapshot: Snapshot) -> DataTable:
     catalogue = snapshot.config.catalogue
     results = sorted((r for r in snapshot.results if r.scope == WHOLE), key=lambda r: (VIEWS.index(r.view), r.window))
     keys = dict.fromkeys([*filter(None, [snapshot.lead]), *(metric.key for metric in catalogue.headlines), "samples"])
@@ -69,17 +68,11 @@ def _windows(snapshot: Snapshot) -> Table:
         "Provisional windows end now and lack the labels still to come, so they can mislead. Alerts use settled ones."
     )
     columns = ["Metric", *(f"{duration_text(r.window)} {r.view}" for r in results)]
-    return Table("Windows", columns, [row for row in rows if any(cell is not None for cell in row[1:])], note)
+    return DataTable("Windows", columns, [row for row in rows if any(cell is not None for cell in row[1:])], note)
 
 
 def _download(document: dict[str, Any]) -> str:
     return "data:application/json;base64," + base64.b64encode(json.dumps(document, indent=1).encode()).decode()
-
-
-@cache
-def runbook() -> dict[str, dict[str, Any]]:
-    """For each default rule: when it fires, its margin, and what to do."""
-    return dict(yaml.safe_load(files("scorewatch.outputs").joinpath("runbook.yaml").read_text(encoding="utf-8")))
 
 
 @cache
@@ -95,12 +88,12 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {"figure": number, "date": date_text, "minute": minute_text, "duration": duration_text}
     environment.filters |= {"words": duration_words, "download": _download, "thousands": "{:,}".format}
     environment.tests["estimate"] = lambda value: isinstance(value, Estimate)
-    environment.globals |= {"charts": charts, "state_of": state_of, "lead_of": _lead, "runbook": runbook}
+    environment.globals |= {"charts": charts, "badge_of": badge_of, "lead_of": _lead, "rules": DEFAULT_RULES}
     return environment
 
 
 def status_page(agent: Agent) -> str:
-    snapshots = sorted(agent.snapshots.values(), key=lambda snapshot: (state_of(snapshot).rank, snapshot.name))
+    snapshots = sorted(agent.snapshots.values(), key=lambda snapshot: (badge_of(snapshot).rank, snapshot.name))
     notices = [f"Alertmanager at {url} {trouble}." for url, trouble in agent.notifier.trouble.items() if trouble]
     notices += (
         ["The last reload was refused, and the old config is in force. See the log."] if agent.reload_error else []

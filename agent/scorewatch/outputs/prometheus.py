@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.outputs.agent import Agent
 from scorewatch.outputs.alertmanager import alert_labels
 from scorewatch.snapshot import CLASSES_EXPORTED, VIEWS, Result, Snapshot, segment_windows
-from scorewatch.stats.catalogue import COMMON, METRICS
+from scorewatch.stats.common_metrics import COMMON
+from scorewatch.tasks.registry import TASKS
 from scorewatch.time import NEVER, SECOND, duration_text
 from scorewatch.windows.panes import WHOLE
 
@@ -24,7 +25,8 @@ OWN = {
         f"estimated_{key}": (
             f"An estimate of {key} from the scores alone, if they still mean what they did in the reference."
         )
-        for key in ("pr_auc", "roc_auc", "precision", "recall", "prevalence")
+        for task in TASKS.values()
+        for key in task.estimated_metrics
     },
     "alert_firing": "1 for each alert that is firing.",
     "rule_state": "1 for each rule's state: ok, pending, firing or too little data.",
@@ -46,7 +48,7 @@ OWN = {
     "config_reload_successful": "0 if the last reload was refused.",
     "alertmanager_failures_total": "Deliveries that failed.",
 }
-_HELP = {metric.name: metric.meaning for metrics in (*reversed(METRICS.values()), COMMON) for metric in metrics} | OWN
+_HELP = {metric.name: metric.meaning for task in reversed(TASKS.values()) for metric in task.metrics + COMMON} | OWN
 _WAITING = ("unlabelled", "unmatched")
 Sample = tuple[str, Mapping[str, str], float]
 
@@ -89,7 +91,7 @@ def _samples(snapshot: Snapshot) -> Iterator[Sample]:
         yield "alert_firing", alert_labels(snapshot.name, incident), 1
     for rule, state in snapshot.rules.items():
         yield "rule_state", monitor | {"rule": rule, "state": state}, 1
-    yield "monitor_info", monitor | {"task": snapshot.config.task, "lead": snapshot.lead or ""}, 1
+    yield "monitor_info", monitor | {"task": snapshot.config.task.name, "lead": snapshot.lead or ""}, 1
     yield "monitor_up", monitor, health.failure is None
     yield "caught_up", monitor, health.caught_up
     for result_name, count in snapshot.events.items():
@@ -111,6 +113,8 @@ def _samples(snapshot: Snapshot) -> Iterator[Sample]:
 
 
 class _Collector:
+    """Holds nothing between scrapes."""
+
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
 
@@ -144,8 +148,8 @@ def expected_series(config: MonitorConfig, versions: int, segment_values: int) -
     headlines = len({metric.key for metric in catalogue.headlines} | set(config.lead))
     whole = (1 + versions) * windows * (len(catalogue.metrics) + 2 * headlines)
     each_value = len(catalogue.metrics) if config.segment_metrics == "all" else headlines + 1
-    classes = (
-        4 * min(len(config.classes) or CLASSES_EXPORTED, CLASSES_EXPORTED) * windows * (config.task == "multiclass")
-    )
+    classes = 0
+    if config.task.has_classes:
+        classes = 4 * min(len(config.task.fixed_classes() or ()) or CLASSES_EXPORTED, CLASSES_EXPORTED) * windows
     health = 60 + len(config.alerts) + headlines + 7 * len(config.windows)
     return whole + segment_values * len(segment_windows(config)) * each_value + classes + health

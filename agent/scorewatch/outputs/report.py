@@ -10,7 +10,7 @@ import msgspec
 
 from scorewatch.outputs.pages import report_page
 from scorewatch.outputs.summary import estimates_json, incident_json
-from scorewatch.review.document import Cell, Review, Table
+from scorewatch.review.document import Cell, DataTable, Review
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import instant_text
 
@@ -44,19 +44,18 @@ def write_tables(reviews: list[Review], folder: Path) -> None:
                 csv.writer(file).writerows([list(map(_as_text, row)) for row in _flat(table)])
 
 
-def _flat(table: Table) -> list[list[Any]]:
+def _flat(table: DataTable) -> list[list[Any]]:
     """A column of estimates becomes three: the value and the two ends of its interval."""
-    wide = [any(isinstance(row[index], Estimate) for row in table.rows) for index in range(len(table.columns))]
-    header = [
-        name + end
-        for name, split in zip(table.columns, wide, strict=True)
-        for end in ("", " lower", " upper")[: 1 + 2 * split]
-    ]
-    parts = [[cell[:3] if isinstance(cell, Estimate) else (cell, None, None) for cell in row] for row in table.rows]
-    return [
-        header,
-        *([part for cell, split in zip(row, wide, strict=True) for part in cell[: 1 + 2 * split]] for row in parts),
-    ]
+    columns: list[list[Any]] = []
+    for index, name in enumerate(table.columns):
+        cells = [row[index] for row in table.rows]
+        columns.append([name, *(cell.value if isinstance(cell, Estimate) else cell for cell in cells)])
+        if any(isinstance(cell, Estimate) for cell in cells):
+            for end in ("lower", "upper"):
+                columns.append(
+                    [f"{name} {end}", *(getattr(c, end) if isinstance(c, Estimate) else None for c in cells)]
+                )
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _as_text(value: Any) -> Any:

@@ -5,14 +5,11 @@ from typing import Any
 from scorewatch.alerts.incident import Incident
 from scorewatch.monitor import MonitorState
 from scorewatch.stats.intervals import Estimate
-from scorewatch.tasks.binary.reading import Binary
-from scorewatch.tasks.multiclass.reading import Multiclass
 from scorewatch.time import FOREVER, NEVER, instant_text
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 ALL_TIME = Period(NEVER, FOREVER)
-_CONFUSIONS_SHOWN = 1000
 
 
 def estimates_json(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:
@@ -43,27 +40,16 @@ def incident_json(incident: Incident) -> dict[str, Any]:
 
 def _result(history: History, scope: Scope) -> dict[str, Any]:
     reading = history.read(scope, ALL_TIME)
-    names = ["(other)", *history.state.classes]
+
     result: dict[str, Any] = {
         **scope_json(scope),
         "samples": reading.samples,
         "metrics": estimates_json(history.catalogue.estimates(reading)),
     }
-    if isinstance(reading, Multiclass) and scope.segment is None:
-        by_class = reading.by_class(history.state.classes)
-        result["classes"] = {name: estimates_json(metrics) for name, metrics in sorted(by_class.items())}
-        right = [
-            (code, code, hits)
-            for code, hits in zip(reading.classes.codes.tolist(), reading.classes.hits.tolist(), strict=True)
-            if hits
-        ]
-        cells = sorted((-n, names[a], names[b]) for a, b, n in right + reading.errors())[
-            : _CONFUSIONS_SHOWN + len(right)
-        ]
-        result["confusion"] = [{"label": a, "prediction": b, "rows": -n} for n, a, b in cells]
-    if isinstance(reading, Binary) and reading.reliability and scope.segment is None:
-        table = zip(*(column.tolist() for column in reading.reliability), strict=True)
-        result["reliability"] = [{"rows": n, "predicted": p / n, "observed": o / n} for n, p, o in table]
+    if scope.segment is None:
+        if by_class := reading.by_class(history.state.classes):
+            result["classes"] = {name: estimates_json(metrics) for name, metrics in sorted(by_class.items())}
+        result |= reading.details(history.state.classes)
     return result
 
 
@@ -71,9 +57,9 @@ def summary(history: History, state: MonitorState) -> dict[str, Any]:
     versions = history.panes.versions(*ALL_TIME)
     scopes = [WHOLE, *map(Scope, versions if versions != [""] else ()), *history.panes.segments(*ALL_TIME)]
     return {
-        "task": history.config.task,
+        "task": history.config.task.name,
         "events": state.events,
         "rejected": state.rejected,
         "results": [_result(history, scope) for scope in scopes],
-        "alerts": [incident_json(incident) for incident in state.watcher.lifecycle.incidents],
+        "alerts": [incident_json(incident) for incident in state.engine.lifecycle.incidents],
     }

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.formatting import number
 from scorewatch.monitor import Reject
 
@@ -34,7 +34,7 @@ def _table(columns: list[str], rows: list[list[str]], numeric: bool = True) -> T
 def print_summary(name: str, config: MonitorConfig, summary: dict[str, Any], rejects: list[Reject]) -> None:
     console = Console(markup=False, highlight=False)
     (whole, *parts) = summary["results"]
-    console.print(f"{name} ({config.task})", style="bold")
+    console.print(f"{name} ({config.task.name})", style="bold")
     console.print(", ".join(f"{count:,} {result}" for result, count in summary["events"].items() if count))
     for reject in rejects[:_REJECTS_SHOWN]:
         console.print(plain(f"Rejected {reject.place}: {reject.detail}."), style="yellow", soft_wrap=True)

@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 import msgspec
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.reference import reference as references
+from scorewatch.reference.building import build
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, NEVER, floor
@@ -20,6 +21,8 @@ def overlaps(day: int, periods: list[Period]) -> bool:
 
 
 class Learning(msgspec.Struct):
+    """The reference so far, the days that it rests on, and the values that a user has stated."""
+
     reference: Reference | None = None
     days: list[int] = []
     next_day: int = NEVER
@@ -52,6 +55,6 @@ class Learning(msgspec.Struct):
             return False
         self.days = [*self.days, *days][-_MAX_DAYS:]
         done = len(self.days) >= history.config.reference_days
-        self.reference = references.build(history, self.days, "learned" if done else "learning", watched, without)
+        self.reference = build(history, self.days, "learned" if done else "learning", watched, without)
         self.days = [] if self.frozen else self.days
         return True

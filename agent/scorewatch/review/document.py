@@ -18,10 +18,13 @@ Verdict = Literal[
     "fix the pipeline",
     "too early to tell",
 ]
+Ruling = tuple[Verdict, str]  # with its reason
 Cell = str | float | int | Estimate | None
 
 
-class Table(msgspec.Struct, frozen=True):
+class DataTable(msgspec.Struct, frozen=True):
+    """A cell of None is shown as a dash."""
+
     title: str
     columns: list[str]
     rows: list[list[Cell]]
@@ -29,6 +32,8 @@ class Table(msgspec.Struct, frozen=True):
 
 
 class Series(msgspec.Struct, frozen=True):
+    """One line, band or set of marks in a chart."""
+
     name: str
     style: Literal["line", "band", "dashed", "dots", "bars"]
     points: Sequence[tuple[float, ...]]  # x and y; for a band x, lower and upper
@@ -36,6 +41,8 @@ class Series(msgspec.Struct, frozen=True):
 
 
 class Chart(msgspec.Struct, frozen=True):
+    """What to draw. Its layout is the output's business."""
+
     title: str
     x_label: str
     series: list[Series]
@@ -43,20 +50,24 @@ class Chart(msgspec.Struct, frozen=True):
     y_range: tuple[float, float] | None = None
 
 
-class Section(msgspec.Struct, frozen=True):
+class Chapter(msgspec.Struct, frozen=True):
+    """One topic of a review."""
+
     title: str
     findings: list[str] = []
     charts: list[Chart] = []
-    tables: list[Table] = []
+    tables: list[DataTable] = []
 
 
 class Review(msgspec.Struct, frozen=True):
+    """One monitor's verdict on one period, with all that it rests on."""
+
     monitor: str
     task: str
     verdict: Verdict
     reason: str
     evidence: list[str]
     period: tuple[int, int] | None = None
-    sections: list[Section] = []
+    sections: list[Chapter] = []
     alerts: list[Incident] = []
     calibration_map: dict[str, Any] | None = None

@@ -1,13 +1,14 @@
 """What a review is about: one period of one monitor, and what it can be compared with."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
-from scorewatch.alerts.engine import Watcher
-from scorewatch.formatting import number, with_interval
-from scorewatch.reference.reference import Level, Levels
-from scorewatch.stats import change as fall
-from scorewatch.stats.change import Change
+from scorewatch.alerts.engine import Engine
+from scorewatch.formatting import number, signed, with_interval
+from scorewatch.review.document import Ruling
+from scorewatch.stats.change import Change, Level, Levels, change_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY
@@ -19,20 +20,23 @@ SURE = 2.8
 
 
 class Evidence:
-    def __init__(self, watcher: Watcher, period: Period) -> None:
-        self.watcher = watcher
+    """The readings of a period and of the one before it, and the tests that a verdict is made of."""
+
+    def __init__(self, engine: Engine, period: Period) -> None:
+        self.engine = engine
         self.period = period
-        self.history = watcher.history
-        self.config = watcher.config
-        self.catalogue = watcher.history.catalogue
-        self.lead = watcher.leads[0]
-        self.reference = watcher.reference
-        self.levels: Levels = self.reference.firm(WHOLE) if self.reference else {}
+        self.history = engine.history
+        self.config = engine.config
+        self.catalogue = engine.history.catalogue
+        self.leads = engine.history.leads
+        self.lead = self.leads[0]
+        self.reference = engine.reference
+        self.levels: Levels = self.reference.established(WHOLE) if self.reference else {}
         self.earlier = Period(2 * period.start - period.end, period.start)
 
     def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
         """Versions that were rolled back no longer say anything about the model that serves."""
-        return self.history.read(scope, period or self.period, True, self.watcher.state.rolled_back)
+        return self.history.read(scope, period or self.period, True, self.engine.state.rolled_back)
 
     @cached_property
     def now(self) -> Reading:
@@ -46,20 +50,49 @@ class Evidence:
     def halves(self) -> tuple[Reading, Reading]:
         """Alternate days: one half to fit a remedy on, and the other to measure it on."""
         days = self.history.panes.days(*self.period)
-        without = self.watcher.state.rolled_back
+        without = self.engine.state.rolled_back
         panes = [self.history.select(WHOLE, Period(day, day + DAY), True, without) for day in days]
-        even, odd = (self.catalogue.read([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
+        even, odd = (self.history.merged([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
         return even, odd
+
+    @cached_property
+    def calibration_map(self) -> dict[str, Any] | None:
+        return self.config.task.calibration_map(self)
+
+    def worse_than_chance(self, keys: Sequence[str] = ()) -> Iterator[Ruling]:
+        """By the first of these metrics that is defined; by default, of the task's."""
+        for metric in self.catalogue.named(*(keys or self.config.task.chance_metrics)):
+            if estimate := metric.of(self.now):
+                if estimate.upper is not None and estimate.upper < (metric.chance or 0.0):
+                    yield (
+                        "retrain",
+                        f"{self.against_reference(metric.key)} That is worse than a model that knows nothing.",
+                    )
+                return
+
+    def fallen(self, metrics: list[Metric], why: str = "The fall is both sure and material.") -> Iterator[Ruling]:
+        for metric in filter(self.fell, metrics):
+            yield "retrain", f"{self.against_reference(metric.key)} {why}"
+
+    def miscalibrated(self) -> Iterator[Ruling]:
+        for key in self.config.task.calibration_metrics:
+            change = self.change(key, self.config.review.recalibrate)
+            if change and change.beyond(SURE):
+                reason = f"{self.against_reference(key)} The ordering has held, so the scores have only shifted."
+                if (fitted := self.calibration_map) and "log_loss_before" in fitted:
+                    losses = f"{number(fitted['log_loss_before'])} to {number(fitted['log_loss_after'])}"
+                    reason += f" A calibration map would take log loss from {losses}."
+                yield "recalibrate", reason
 
     def change(self, key: str, margin: float | None = None, reading: Reading | None = None) -> Change | None:
         metric = self.catalogue.metrics.get(key)
-        return fall.change(metric, reading or self.now, self.levels, margin or self.config.material) if metric else None
+        return change_of(metric, reading or self.now, self.levels, margin or self.config.material) if metric else None
 
     def usual(self, key: str) -> float | None:
         return self.levels[key].value if key in self.levels else None
 
     def like_for_like(self, metric: Metric, reading: Reading) -> Change | None:
-        return fall.like_for_like(self.catalogue, metric, reading, self.levels, self.config.material)
+        return self.config.task.like_for_like(metric, reading, self.levels, self.config.material)
 
     def fell(self, metric: Metric, reading: Reading | None = None) -> Change | None:
         """The change, if the metric is surely and materially worse than the reference, traffic allowed for."""
@@ -78,8 +111,8 @@ class Evidence:
         for key, estimate in estimates.items():
             dispersion = self.levels[key].dispersion if key in self.levels else 1.0
             levels[key] = Level(estimate.value, estimate.variance or 0.0, other.evidence, dispersion)
-        plain = fall.change(self.lead, reading, levels, margin) if self.lead.key in estimates else None
-        fair = plain and fall.like_for_like(self.catalogue, self.lead, reading, levels, margin)
+        plain = change_of(self.lead, reading, levels, margin) if self.lead.key in estimates else None
+        fair = plain and self.config.task.like_for_like(self.lead, reading, levels, margin)
         return fair if plain and fair and fair.z < plain.z else plain
 
     def against_reference(self, key: str) -> str:
@@ -101,4 +134,4 @@ def difference(a: Reading, b: Reading, metric: Metric) -> str:
         return "unknown"
     gap = first.value - second.value
     reach = 1.96 * math.sqrt((first.variance or 0.0) + (second.variance or 0.0))
-    return f"{'+' * (gap > 0)}{number(gap)} (95% interval {number(gap - reach)} to {number(gap + reach)})"
+    return f"{signed(gap)} (95% interval {number(gap - reach)} to {number(gap + reach)})"

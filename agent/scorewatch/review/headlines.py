@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from scorewatch.formatting import percent
-from scorewatch.reference.reference import Levels
-from scorewatch.review.document import Cell, Chart, Section, Series, Table
+from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Series
 from scorewatch.review.evidence import Evidence
+from scorewatch.stats.change import Levels
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, SECOND, duration_words
 from scorewatch.windows.trend import Trend, trend_span
@@ -25,8 +25,10 @@ def trend_chart(metric: Metric, trend: Trend, levels: Levels, end: int) -> Chart
     return Chart(metric.title, "", series, "time")
 
 
-def headline_section(evidence: Evidence) -> Section:
-    metrics = list({metric.key: metric for metric in [*evidence.watcher.leads, *evidence.catalogue.headlines]}.values())
+def headline_section(evidence: Evidence) -> Chapter:
+    metrics = list(
+        {metric.key: metric for metric in [*evidence.engine.history.leads, *evidence.catalogue.headlines]}.values()
+    )
     rows: list[list[Cell]] = []
     for metric in metrics:
         if (estimate := metric.of(evidence.now)) is not None:
@@ -36,22 +38,22 @@ def headline_section(evidence: Evidence) -> Section:
             rows.append([metric.title, estimate, metric.of(evidence.before), usual, card, trivial])
     weekly = evidence.period.end - evidence.period.start == 7 * DAY
     columns = ["Metric", "This week" if weekly else "This period", "Week before" if weekly else "Period before"]
-    table = Table(
+    table = DataTable(
         "Headline metrics",
         [*columns, "Reference", "Model card", "Trivial baseline"],
         rows,
         "Small figures are 95% intervals.",
     )
     charts = (
-        trend_chart(metric, evidence.watcher.state.trend, evidence.levels, evidence.period.end) for metric in metrics
+        trend_chart(metric, evidence.engine.state.trend, evidence.levels, evidence.period.end) for metric in metrics
     )
     span = "the 7 days up to it" if trend_span(evidence.history) > DAY else "one day"
     found = [chart for chart in charts if chart]
     note = [f"Each point covers {span}, as it stood on settling; the band is its 95% interval."] if found else []
-    return Section("Headline metrics", note, found, [table] if rows else [])
+    return Chapter("Headline metrics", note, found, [table] if rows else [])
 
 
-def labels_section(evidence: Evidence) -> Section:
+def labels_section(evidence: Evidence) -> Chapter:
     now = evidence.now
     config = evidence.config
     findings = []
@@ -76,7 +78,7 @@ def labels_section(evidence: Evidence) -> Section:
         )
     series = []
     for colour, (seconds, counts) in enumerate(reversed(delays := now.delays())):
-        name = ("positives", "negatives")[colour] if len(delays) > 1 else ""
+        name = now.delay_names[-1 - colour] if len(delays) > 1 else ""
         series.append(
             Series(
                 name,
@@ -89,8 +91,8 @@ def labels_section(evidence: Evidence) -> Section:
         Chart("Share of labels in by then", "hours after the prediction", series, y_range=(0, 1)) if series else None
     )
     coverage = trend_chart(
-        evidence.catalogue["label_coverage"], evidence.watcher.state.trend, evidence.levels, evidence.period.end
+        evidence.catalogue["label_coverage"], evidence.engine.state.trend, evidence.levels, evidence.period.end
     )
     if coverage and config.default_label is None:
         coverage = replace(coverage, y_range=(0, 1))
-    return Section("Labels", findings, [chart for chart in (coverage, delay) if chart])
+    return Chapter("Labels", findings, [chart for chart in (coverage, delay) if chart])

@@ -3,19 +3,13 @@
 from copy import copy
 from itertools import chain
 
-from scorewatch.alerts.engine import Watcher
-from scorewatch.review import tasks
-from scorewatch.review.document import Review, Section
+from scorewatch.alerts.engine import Engine
+from scorewatch.review.document import Review
 from scorewatch.review.evidence import Evidence
 from scorewatch.review.headlines import headline_section, labels_section
 from scorewatch.review.segments import segments_section
 from scorewatch.review.verdict import pipeline_trouble, rulings
 from scorewatch.review.versions import contests, describe_deploy, last_deploy, versions_section
-from scorewatch.tasks.binary import remedies
-from scorewatch.tasks.binary import review as binary
-from scorewatch.tasks.binary.reading import Binary
-from scorewatch.tasks.multiclass.reading import Multiclass
-from scorewatch.tasks.regression.reading import Regression
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, date_text, duration_words, floor
 from scorewatch.windows.history import HistoryState, Period
 from scorewatch.windows.trend import record_trend
@@ -29,53 +23,42 @@ def last_settled_week(state: HistoryState) -> Period:
     return Period(end - WEEK, end)
 
 
-def final_review(name: str, watcher: Watcher) -> Review:
+def final_review(name: str, engine: Engine) -> Review:
     """At the end of a replay: with every label in, the last week of all, unless labels are known to have stopped."""
-    history = watcher.history
-    state = watcher.history.state
+    history = engine.history
+    state = engine.history.state
     end = ceil(min(max(state.clocks["predictions"], state.first), state.newest) + 1, DAY)
     if state.clocks["outcomes"] < min(state.clocks["predictions"], state.newest) - DAY and state.settled > state.first:
-        return review(name, watcher)
+        return review(name, engine)
     for day in history.panes.days(max(state.settled, end - history.config.history), end):
-        record_trend(watcher.state.trend, history, day + DAY, watcher.leads)
+        record_trend(engine.state.trend, history, day + DAY, engine.history.leads)
     state.settled = max(state.settled, end)
-    return review(name, watcher, Period(end - WEEK, end))
+    return review(name, engine, Period(end - WEEK, end))
 
 
-def review(name: str, watcher: Watcher, period: Period | None = None) -> Review:
-    state = watcher.history.state
-    task = watcher.config.task
+def review(name: str, engine: Engine, period: Period | None = None) -> Review:
+    state = engine.history.state
+    task = engine.config.task.name
     week = last_settled_week(state)
     period = period or week
     # Unsettled days would make a healthy model look better or worse than it is, so no verdict rests on them.
     asked = period
     period = Period(period.start, max(min(period.end, floor(state.settled, DAY)), period.start))
-    evidence = Evidence(watcher, period)
+    evidence = Evidence(engine, period)
     trouble = pipeline_trouble(evidence, period.end >= week.end)
     if period.end <= max(state.first, period.start) or state.newest == NEVER:
-        settle = watcher.history.settle
+        settle = engine.history.settle
         wait = f" A day settles {duration_words(settle)} after it ends." if settle < FOREVER else ""
         waiting = "too early to tell", f"No day{'' if asked == week else ' of this period'} has settled yet.{wait}"
-        verdict, reason = next(chain(trouble, rulings(evidence, None, [], None, None)))
-        alerts = list(map(copy, watcher.state.lifecycle.firing))
+        verdict, reason = next(chain(trouble, rulings(evidence, None, [])))
+        alerts = list(map(copy, engine.state.lifecycle.firing))
         return Review(name, task, verdict, waiting[1] if verdict == waiting[0] else reason, [], None, [], alerts)
 
     now = evidence.now
     deploy = last_deploy(evidence)
     rivals = contests(evidence)
-    threshold = remedies.better_threshold(evidence) if task == "binary" else None
-    calibration = remedies.calibration_map(evidence) if task == "binary" else None
-    verdict, reason = next(chain(trouble, rulings(evidence, deploy, rivals, threshold, calibration)))
-    details: list[Section | None] = []
-    if isinstance(now, Binary) and now.samples:
-        details = [binary.ordering_section(evidence, now), binary.calibration_section(evidence, now, calibration)]
-        details.append(binary.threshold_section(evidence, now, threshold))
-    elif isinstance(now, Multiclass) and now.samples:
-        details = [tasks.classes_section(evidence, now)]
-    elif now.samples:
-        details = [
-            tasks.errors_section(evidence, now) if isinstance(now, Regression) else tasks.cutoffs_section(evidence)
-        ]
+    verdict, reason = next(chain(trouble, rulings(evidence, deploy, rivals)))
+    details = engine.config.task.chapters(evidence) if now.samples else []
     sections = [
         headline_section(evidence),
         *details,
@@ -85,12 +68,14 @@ def review(name: str, watcher: Watcher, period: Period | None = None) -> Review:
     ]
 
     facts = [*_basis(evidence, asked), *([describe_deploy(evidence, deploy)] if deploy else [])]
-    until = FOREVER if period.end >= week.end else period.end + watcher.history.settle
+    until = FOREVER if period.end >= week.end else period.end + engine.history.settle
     incidents = [
-        i for i in watcher.state.lifecycle.incidents if i.started < until and (i.ended or FOREVER) > period.start
+        i for i in engine.state.lifecycle.incidents if i.started < until and (i.ended or FOREVER) > period.start
     ]
     shown = [section for section in sections if section and (section.findings or section.charts or section.tables)]
-    return Review(name, task, verdict, reason, facts, period, shown, list(map(copy, incidents)), calibration)
+    return Review(
+        name, task, verdict, reason, facts, period, shown, list(map(copy, incidents)), evidence.calibration_map
+    )
 
 
 def _basis(evidence: Evidence, asked: Period) -> list[str]:
@@ -110,7 +95,7 @@ def _basis(evidence: Evidence, asked: Period) -> list[str]:
         facts.append("Times that are excluded, or whose labels are known to be missing, are left out.")
     if versions := [version for version in history.panes.versions(*period) if version]:
         listed = ", ".join(versions) if len(versions) <= 8 else f"{versions[0]} and {len(versions) - 1} others"
-        facts.append(f"It covers version{'s' * (len(versions) > 1)} {listed}.")
-    if reference := evidence.watcher.reference:
+        facts.append(f"It covers {'versions' if len(versions) > 1 else 'version'} {listed}.")
+    if reference := evidence.engine.reference:
         facts.append(f"The reference is {reference}.")
     return facts

@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 from scorewatch.formatting import number, percent
-from scorewatch.review.document import Cell, Section, Table
+from scorewatch.review.document import Cell, Chapter, DataTable
 from scorewatch.review.evidence import SURE, Evidence
-from scorewatch.stats import change as fall
+from scorewatch.stats.change import change_of
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
 from scorewatch.windows.panes import Scope
@@ -15,7 +15,7 @@ _SHOWN = 25
 _SURE_OF_ONE = 3.5  # among many values, one is often off by chance
 
 
-def segments_section(evidence: Evidence) -> Section | None:
+def segments_section(evidence: Evidence) -> Chapter | None:
     scopes = evidence.history.panes.segments(*evidence.period)
     findings = []
     tables = []
@@ -23,7 +23,7 @@ def segments_section(evidence: Evidence) -> Section | None:
         table, found = _field(evidence, [scope for scope in scopes if scope.segment == segment])
         tables.append(table)
         findings += found
-    return Section("Segments", findings, tables=tables) if tables else None
+    return Chapter("Segments", findings, tables=tables) if tables else None
 
 
 class _Part(NamedTuple):
@@ -48,13 +48,13 @@ def _part(evidence: Evidence, scope: Scope, reading: Reading) -> _Part:
         return _Part(scope, reading.samples, estimate, None, None, None, False)
     share = reading.evidence / max(evidence.now.evidence, 1)
     old_share = level.evidence / evidence.levels["samples"].evidence
-    change = fall.change(lead, reading, levels, evidence.config.material)
+    change = change_of(lead, reading, levels, evidence.config.material)
     own = share * (estimate.value - level.value)
     mix = (share - old_share) * (level.value - whole.value)
     return _Part(scope, reading.samples, estimate, level.value, own, mix, bool(change and change.beyond(_SURE_OF_ONE)))
 
 
-def _field(evidence: Evidence, scopes: list[Scope]) -> tuple[Table, list[str]]:
+def _field(evidence: Evidence, scopes: list[Scope]) -> tuple[DataTable, list[str]]:
     lead = evidence.lead
     segment = str(scopes[0].segment)
     balance = evidence.catalogue.metrics.get("calibration_ratio") or evidence.catalogue.metrics.get("bias")
@@ -82,7 +82,7 @@ def _field(evidence: Evidence, scopes: list[Scope]) -> tuple[Table, list[str]]:
     notes = [f"The last two columns are each value's part in the change of {lead.title}, the most harmful first."]
     notes = notes * any(part.own is not None for part in parts)
     notes += [f"{len(parts) - _SHOWN:,} more values are left out."] * (len(parts) > _SHOWN)
-    return Table(f"By {segment}", columns, rows, " ".join(notes)), findings
+    return DataTable(f"By {segment}", columns, rows, " ".join(notes)), findings
 
 
 def _findings(evidence: Evidence, segment: str, parts: list[_Part], worse: float) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from scorewatch.review.document import Cell, Section, Table
+from scorewatch.review.document import Cell, Chapter, DataTable
 from scorewatch.review.evidence import SURE, Evidence, difference
 from scorewatch.stats.change import Change
 from scorewatch.stats.reading import Reading
@@ -34,14 +34,14 @@ class Contest(NamedTuple):
 
 
 def _serving(evidence: Evidence) -> list[str]:
-    left_out = {*evidence.config.shadow, *evidence.watcher.state.rolled_back}
+    left_out = {*evidence.config.shadow, *evidence.engine.state.rolled_back}
     return [version for version in evidence.history.panes.versions(*evidence.period) if version not in left_out]
 
 
 def last_deploy(evidence: Evidence) -> Deploy | None:
     """The newest version that serves, against the last week of the one before it."""
     entries = evidence.history.state.versions.entries
-    left_out = {*evidence.config.shadow, *evidence.watcher.state.rolled_back}
+    left_out = {*evidence.config.shadow, *evidence.engine.state.rolled_back}
     known = sorted((e.first, v) for v, e in entries.items() if v not in left_out and e.first < evidence.period.end)
     if len(known) < 2 or known[-1][1] not in _serving(evidence) or known[-1][0] - known[-2][0] < HOUR:
         return None
@@ -89,9 +89,9 @@ def contests(evidence: Evidence) -> list[Contest]:
     for version in filter(running, history.panes.versions(*period)):
         days = [Period(day, day + DAY) for day in history.panes.days(*period)]
         days = [day for day in days if {version, champion} <= set(history.panes.versions(*day))]
-        if version != champion and version not in evidence.watcher.state.rolled_back and len(days) > 1:
+        if version != champion and version not in evidence.engine.state.rolled_back and len(days) > 1:
             theirs, ours = (
-                evidence.catalogue.read([pane for day in days for pane in history.select(Scope(name), day, True)])
+                history.merged([pane for day in days for pane in history.select(Scope(name), day, True)])
                 for name in (version, champion)
             )
             found.append(
@@ -102,7 +102,7 @@ def contests(evidence: Evidence) -> list[Contest]:
     return found
 
 
-def versions_section(evidence: Evidence, rivals: list[Contest]) -> Section | None:
+def versions_section(evidence: Evidence, rivals: list[Contest]) -> Chapter | None:
     versions = evidence.history.panes.versions(*evidence.period)
     lead = evidence.lead
     if len(versions) < 2:
@@ -113,8 +113,8 @@ def versions_section(evidence: Evidence, rivals: list[Contest]) -> Section | Non
         reading = evidence.read(Scope(version))
         role = "shadow" if version in evidence.config.shadow else "serving"
         role = "replaced" if is_retired(evidence.history, Scope(version), evidence.period.end) else role
-        role = "rolled back" if version in evidence.watcher.state.rolled_back else role
+        role = "rolled back" if version in evidence.engine.state.rolled_back else role
         rows.append([version or "(none)", role, reading.samples, lead.of(reading), gaps.get(version)])
     note = "Differences are over the days on which both ran. They are fair if traffic is shared or split at random."
     columns = ["Version", "Role", "Samples", lead.title, "Against the champion"]
-    return Section("Versions", tables=[Table("Versions", columns, rows, note if rivals else "")])
+    return Chapter("Versions", tables=[DataTable("Versions", columns, rows, note if rivals else "")])

@@ -1,1 +1,1 @@
-"""One monitor at work in the live agent: read, checkpoint, publish."""
+"""The running program: one monitor's loop, and the service, the cluster and the replay that drive it."""

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 
 class Pace:
+    """When a job last ended and when it is next due, on the monotonic clock."""
+
     def __init__(self, least_seconds: float, most_seconds: float, share: float) -> None:
         self._least = least_seconds
         self._most = max(most_seconds, least_seconds)
@@ -15,6 +17,10 @@ class Pace:
     @property
     def due(self) -> bool:
         return time.monotonic() >= self.next
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.next - time.monotonic(), 0.0)
 
     @contextmanager
     def timed(self) -> Iterator[None]:

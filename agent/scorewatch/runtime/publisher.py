@@ -6,12 +6,12 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
-from scorewatch.alerts.engine import Watcher
+from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.incident import Incident
 from scorewatch.monitor import MonitorState
 from scorewatch.review.review import last_settled_week, review
 from scorewatch.runtime.pace import Pace
-from scorewatch.snapshot import Health, Results, Snapshot
+from scorewatch.snapshot import Health, Snapshot, WindowResults
 from scorewatch.time import FOREVER, minute_text
 
 log = logging.getLogger("scorewatch")
@@ -20,11 +20,13 @@ _BACKLOG_SECONDS = 30
 
 
 class Publisher:
-    def __init__(self, name: str, watcher: Watcher, state: MonitorState, monitors: int) -> None:
+    """`snapshot` is replaced whole, so other threads may read it at any time."""
+
+    def __init__(self, name: str, engine: Engine, state: MonitorState, monitors: int) -> None:
         """`monitors` share the process, and so the time."""
-        self._watcher = watcher
+        self._engine = engine
         self._state = state
-        self._results = Results(watcher)
+        self._results = WindowResults(engine)
         self._whole = Pace(0.5, 60, 0.1 / monitors if monitors < 10 else 0.04 / monitors)
         self._segments = Pace(2, 120, 0.04 / monitors if monitors < 10 else 0.02 / monitors)
         self._review = Pace(2, 600, 0.02 / monitors)
@@ -33,14 +35,14 @@ class Publisher:
         self._was_caught_up = False
         self._reviewed: object = None
         self._backlog_shown = time.monotonic()
-        self.snapshot = Snapshot(name, watcher.config, incidents=tuple(map(copy, state.watcher.lifecycle.incidents)))
+        self.snapshot = Snapshot(name, engine.config, incidents=tuple(map(copy, state.engine.lifecycle.incidents)))
 
     def touch(self) -> None:
         """Call when panes or clocks have changed."""
         self._stale |= {self._whole, self._segments}
 
     def publish(self, health: Health) -> None:
-        history = self._watcher.history
+        history = self._engine.history
         if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
             self._was_caught_up = True
             self._whole.next = self._segments.next = self._review.next = 0.0
@@ -52,7 +54,7 @@ class Publisher:
         self._refresh_alerts()
         settle = None if history.settle >= FOREVER else history.settle
         health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
-        self._update(health=health, rules=self._watcher.rule_states())
+        self._update(health=health, rules=self._engine.rule_states())
         if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
             rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
             self._update(events=self._state.events, rejected=rejected)
@@ -66,9 +68,9 @@ class Publisher:
                 self._results.refresh_whole()
             self._stale.discard(self._whole)
             self._update(
-                results=self._results.values, reference=self._watcher.reference, lead=self._watcher.leads[0].key
+                results=self._results.values, reference=self._engine.reference, lead=self._engine.history.leads[0].key
             )
-        if self._segments in self._stale and self._segments.due and self._watcher.config.segments:
+        if self._segments in self._stale and self._segments.due and self._engine.config.segments:
             with self._segments.timed():
                 done = self._results.refresh_segments(_SEGMENT_SECONDS)
             if done:
@@ -78,8 +80,8 @@ class Publisher:
                 self._segments.next = min(self._segments.next, self._segments.last + 2 * _SEGMENT_SECONDS)
 
     def _refresh_review(self) -> None:
-        history = self._watcher.history.state
-        state = self._watcher.state
+        history = self._engine.history.state
+        state = self._engine.state
         basis = (
             last_settled_week(history).end if history.settled > 0 else 0,
             state.lifecycle.revision,
@@ -87,16 +89,16 @@ class Publisher:
         )
         if basis != self._reviewed and self._review.due:
             with self._review.timed():
-                self._update(review=review(self.snapshot.name, self._watcher))
+                self._update(review=review(self.snapshot.name, self._engine))
             self._reviewed = basis
 
     def _refresh_alerts(self) -> None:
-        lifecycle = self._watcher.state.lifecycle
+        lifecycle = self._engine.state.lifecycle
         if lifecycle.revision != self._revision:
             self._revision = lifecycle.revision
             incidents = tuple(map(copy, lifecycle.incidents))
             _log_changes(self.snapshot.name, self.snapshot.incidents, incidents)
-            self._update(incidents=incidents, reference=self._watcher.reference, lead=self._watcher.leads[0].key)
+            self._update(incidents=incidents, reference=self._engine.reference, lead=self._engine.history.leads[0].key)
             self.touch()
         elif any(incident not in self.snapshot.firing for incident in lifecycle.firing):  # their texts have moved on
             self._update(incidents=tuple(map(copy, lifecycle.incidents)))

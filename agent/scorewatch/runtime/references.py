@@ -5,31 +5,29 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 
-from scorewatch.alerts.engine import Watcher
-from scorewatch.config import MonitorConfig
-from scorewatch.config.stream import StreamConfig
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError, did_you_mean
-from scorewatch.events.decoder import STREAMS
-from scorewatch.reference.reference import Reference, build, with_values
+from scorewatch.reference.building import build
+from scorewatch.reference.reference import Reference, with_values
 from scorewatch.runtime.replay import replay
-from scorewatch.state.reader import StateReader
+from scorewatch.state.reader import StoredMonitor
 from scorewatch.time import DAY, FOREVER, NEVER, date_text, floor
-from scorewatch.windows.history import History
 
 
 def _too_little(config: MonitorConfig, where: str) -> UserError:
-    task = config.catalogue.task
+    task = config.catalogue.reading_type
     return UserError(f"{where} fewer than the {task.enough} labelled {task.evidence_unit} that a reference needs.")
 
 
-def from_dates(config: MonitorConfig, store: StateReader, start: int, end: int) -> Reference:
-    state = store.checkpoint(config).monitor
+def from_dates(config: MonitorConfig, stored: StoredMonitor, start: int, end: int) -> Reference:
+    state = stored.state
     if end > (settled := floor(state.history.settled, DAY)):
         last = f"The last settled day is {date_text(settled - 1)}" if settled > 0 else "No day has settled yet"
         raise UserError(f"A reference is made of settled days only. {last}.")
-    watcher = Watcher(History(config, state.history, store.panes(config, start, end)), state.watcher)
-    days = watcher.history.panes.days(start, end)
-    if not days or not (reference := build(watcher.history, days, "dates", watcher.watched, state.watcher.rolled_back)):
+    engine = stored.engine
+    days = engine.history.panes.days(start, end)
+    if not days or not (reference := build(engine.history, days, "dates", engine.watched, state.engine.rolled_back)):
         raise _too_little(config, "Those days hold")
     return reference
 
@@ -45,12 +43,13 @@ def from_holdout(config: MonitorConfig, path: Path) -> Reference:
         }
         fields |= {key: source for key, source in mapped.items() if source.columns}
         streams[name] = StreamConfig.model_validate({"files": path.absolute(), "fields": fields})
+    task = type(config.task).model_validate(config.task.model_dump(exclude_unset=True, exclude={"default_label"}))
     alone = config.model_copy(
-        update=streams | {"horizon": None, "start": None, "exclude": [], "shadow": [], "default_label": None}
+        update=streams | {"task": task, "horizon": None, "start": None, "exclude": [], "shadow": []}
     )
     with TemporaryDirectory(prefix="scorewatch-") as folder:
-        watcher = replay("holdout", alone, Path(folder)).watcher
-        reference = build(watcher.history, watcher.history.panes.days(NEVER, FOREVER), "holdout", watcher.watched)
+        engine = replay("holdout", alone, Path(folder)).engine
+        reference = build(engine.history, engine.history.panes.days(NEVER, FOREVER), "holdout", engine.watched)
     if reference is None:
         raise _too_little(config, f"{path} holds")
     # Every row of a holdout has its label at once, which says nothing of production.

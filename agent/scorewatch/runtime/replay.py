@@ -1,14 +1,15 @@
 """Files to their end through the same monitor that runs live."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
-from scorewatch.config import MonitorConfig
-from scorewatch.config.monitor import OUTCOME_FIELDS
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS
 from scorewatch.errors import UserError
-from scorewatch.events.decoder import STREAMS
-from scorewatch.feed.feed import Feed, FeedState
+from scorewatch.feed.feed import FeedState
 from scorewatch.monitor import Monitor
+from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.sources.files import Files, matching
 from scorewatch.time import duration_text, wall_clock
 
@@ -46,20 +47,16 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
     def open_files(stream: str, *_: object) -> Files:
         return Files(getattr(config, stream), {}, follow=False)
 
-    feed = Feed(config, FeedState(), monitor.state.history.classes, open_files, now, live=False)
-    try:
+    with closing(MonitorLoop("", monitor, FeedState(), open_files, now, live=False)) as loop:
         if sort:
-            feed.sort(now)
-        while len(feed.drained) < len(STREAMS):
-            if feed.read(now):
-                lanes = [lane for stream in feed.streams.values() for lane in stream.lanes.values()]
-                if any(lane.disorder > config.lateness for lane in lanes) and not sort:
-                    return None
-                progress(total - sum(lane.lag for lane in lanes), total)
-            monitor.take(feed.batch(now), ended=feed.drained)
+            loop.feed.sort(now)
+        while not loop.drained:
+            loop.step(now)
+            lanes = [lane for stream in loop.feed.streams.values() for lane in stream.lanes.values()]
+            if any(lane.disorder > config.lateness for lane in lanes) and not sort:
+                return None
+            progress(total - sum(lane.lag for lane in lanes), total)
             monitor.ledger.tidy()
-    finally:
-        feed.close()
     return monitor
 
 
@@ -74,9 +71,10 @@ def why_left_out(monitor: Monitor, stream: str) -> str:
     """A sentence about a stream that gave no events though it has records."""
     config = monitor.config
     ignored = monitor.state.events["ignored"]
-    causes = ["`where`"] * bool(getattr(config, stream).where) + ["`start`"] * (config.start is not None)
+    filters = {"`where`": bool(getattr(config, stream).where), "`start`": config.start is not None}
+    causes = [key for key, used in filters.items() if used]
     if stream == "outcomes" and config.side_by_side:
-        field = OUTCOME_FIELDS[config.task][0]
+        field = config.task.outcome_fields[0]
         causes.append(f"having no `{field}`. If it goes by another name, map it under `fields`")
     return f" {ignored:,} records were left out, for {' or '.join(causes)}." if ignored and causes else ""
 

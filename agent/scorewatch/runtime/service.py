@@ -5,18 +5,19 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from scorewatch.config import Config
-from scorewatch.errors import UserError
+from scorewatch.config.root import Config
+from scorewatch.errors import Unavailable, UserError
 from scorewatch.events.decoder import check_monitor
 from scorewatch.outputs.alertmanager import Notifier
 from scorewatch.outputs.web import serve
 from scorewatch.runtime.runner import Runner, Worker
 from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
-from scorewatch.state import folder
-from scorewatch.state.store import DATABASE, Store, monitor_folder
+from scorewatch.state.checkpoint import check_frozen, frozen_settings
+from scorewatch.state.directory import lock
 
 log = logging.getLogger("scorewatch")
 _RETRY_SECONDS = 15
@@ -26,13 +27,15 @@ _NEED_A_RESTART = ("state_dir", "listen", "external_url", "kafka", "schema_regis
 
 def _failure(error: Exception, message: str) -> str:
     """Log an error, and return what may be shown outside: the text of an unforeseen one may quote an event."""
-    foreseen = isinstance(error, UserError | OSError)
+    foreseen = isinstance(error, UserError | Unavailable | OSError)
     failure = str(error) if foreseen else f"An internal {type(error).__name__}; see the log."
     log.error(message, failure, exc_info=not foreseen)
     return failure
 
 
 class Service:
+    """The running agent. It owns the workers, and holds the snapshots that the HTTP server and the notifier read."""
+
     def __init__(self, config: Config, load: Callable[[], Config], sources: Sources | None = None) -> None:
         """`load` reads the config again, on a reload."""
         self.config = config
@@ -63,12 +66,12 @@ class Service:
 
     def run(self, started: Callable[[], None] = lambda: None) -> None:
         with ExitStack() as stack:
-            stack.enter_context(folder.lock(self.config.state_dir))
+            stack.enter_context(lock(self.config.state_dir))
             stack.enter_context(closing(self._sources))
             stack.enter_context(serve(self))
             stack.callback(self._close_all)
             for name in self.config.monitors:
-                self._open(name)
+                self._guarded(name, partial(self._open, name))
             stack.enter_context(self.notifier.running())
             self.ready = True
             started()
@@ -85,14 +88,15 @@ class Service:
         for name in self.config.monitors:
             self._beat = time.monotonic()
             if self._beat >= self._due.get(name, 0.0) and not self._stopping:
-                self._guarded(name, lambda: self._step(name))  # noqa: B023
+                self._guarded(name, partial(self._step, name))
         time.sleep(min(max(min(self._due.values(), default=0.0) - time.monotonic(), 0.0), 0.25))
 
     def _open(self, name: str) -> None:
         if self.config.cluster:
+            from scorewatch.runtime.cluster.group import Group
             from scorewatch.runtime.cluster.member import Member
 
-            self._workers[name] = Member(name, self.config, self._sources)
+            self._workers[name] = Member(name, self.config, self._sources, partial(Group, self.config, name))
         else:
             self._workers[name] = Runner(name, self.config, self._sources)
         self._beat = time.monotonic()
@@ -130,14 +134,15 @@ class Service:
             for key in _NEED_A_RESTART:
                 if getattr(config, key) != getattr(self.config, key):
                     raise UserError(f"A change to `{key}` needs a restart.")
-            for name, monitor in config.monitors.items():
-                check_monitor(monitor, self._sources.registry)
-                if (monitor_folder(config.state_dir, name) / DATABASE).exists():
-                    with closing(Store(monitor_folder(config.state_dir, name), writable=False)) as store:
-                        store.checkpoint(monitor)
         except Exception as error:
             self.reload_error = _failure(error, "The config was not reloaded, and the old one stays in force. %s")
             return
+        refusals = [self._refusal(config, name) for name in config.monitors]
+        monitors = dict(config.monitors)
+        for name, refusal in zip(config.monitors, refusals, strict=True):
+            if refusal and name in self.config.monitors:
+                monitors[name] = self.config.monitors[name]
+        config = config.model_copy(update={"monitors": monitors})
         changed = [
             name
             for name, old in self.config.monitors.items()
@@ -151,8 +156,21 @@ class Service:
             self._close(name)
             self._due.pop(name, None)
         self.config = config
-        self.reload_error = None
+        self.reload_error = next(filter(None, refusals), None)
         self.snapshots = {
             name: self.snapshots.get(name, Snapshot(name, each)) for name, each in config.monitors.items()
         }
         log.info("Reloaded the config.")
+
+    def _refusal(self, config: Config, name: str) -> str | None:
+        """Why a running monitor cannot take its new config. It then keeps the old one, and the others go on."""
+        old = self.config.monitors.get(name)
+        new = config.monitors[name]
+        try:
+            check_monitor(new, self._sources.registry)
+            if old and name in self._workers:
+                clustered = config.cluster is not None
+                check_frozen(name, frozen_settings(old, clustered), frozen_settings(new, clustered))
+        except UserError as error:
+            return _failure(error, f"{name} keeps its old config. %s")
+        return None

@@ -3,18 +3,21 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from scorewatch.config import Config, MonitorConfig, StreamConfig
-from scorewatch.feed.feed import Feed, FeedState
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.root import Config
+from scorewatch.config.stream import StreamConfig
+from scorewatch.feed.feed import OpenSource
 from scorewatch.sources.files import Files
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Cursor, Source
-from scorewatch.time import wall_clock
 
 if TYPE_CHECKING:
     from scorewatch.sources.kafka.directory import Directory
 
 
 class Sources:
+    """One for the process. It connects to nothing until a source needs it."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self.registry = Registry(config.schema_registry) if config.schema_registry else None
@@ -35,11 +38,8 @@ class Sources:
 
         return TopicSource(self.directory, stream, cursors, start, only)
 
-    def feed(self, config: MonitorConfig, state: FeedState, classes: list[str]) -> Feed:
-        def open_source(stream: str, cursors: dict[str, Cursor], start: int | None) -> Source:
-            return self.open(getattr(config, stream), cursors, start)
-
-        return Feed(config, state, classes, open_source, wall_clock(), self.registry)
+    def opener(self, config: MonitorConfig) -> OpenSource:
+        return lambda stream, cursors, start: self.open(getattr(config, stream), cursors, start)
 
     def close(self) -> None:
         if "directory" in vars(self):

@@ -14,6 +14,8 @@ _QUIET_SECONDS = 60
 
 
 class FileReader:
+    """One file under whatever name it has now. `lag` is 0 once all of it has been read."""
+
     def __init__(self, name: str, kind: Format, cursor: Cursor, follow: bool) -> None:
         self.name = name
         self.kind = kind

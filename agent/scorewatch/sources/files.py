@@ -6,8 +6,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from scorewatch.config import StreamConfig
-from scorewatch.config.stream import Format
+from scorewatch.config.stream import Format, StreamConfig
 from scorewatch.errors import UserError
 from scorewatch.sources.file import FileReader
 from scorewatch.sources.parquet import ParquetReader
@@ -39,6 +38,8 @@ def matching(patterns: list[Path]) -> list[Path]:
 
 
 class Files:
+    """A reader for each file that matches. A file that fails is set aside, and the others go on."""
+
     def __init__(self, stream: StreamConfig, cursors: dict[str, Cursor], follow: bool) -> None:
         """Without `follow` the files are taken to be complete, and one that cannot be read is an error."""
         self._stream = stream

@@ -4,7 +4,7 @@ import ssl
 
 import httpx
 
-from scorewatch.config.root import Endpoint
+from scorewatch.config.services import Endpoint
 from scorewatch.errors import UserError
 
 

@@ -4,7 +4,7 @@ import time
 from typing import Any
 from urllib.parse import quote
 
-from scorewatch.config.root import Endpoint
+from scorewatch.config.services import Endpoint
 from scorewatch.errors import Unavailable
 
 _RETRY_SECONDS = 2.0
@@ -18,6 +18,8 @@ class UnknownSchema(Exception):
 
 
 class Registry:
+    """Remembers for a while that it is down, or lacks a schema, so that it is not asked for every message."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         from scorewatch.sources.http import client
 
@@ -33,7 +35,7 @@ class Registry:
 
         def collect(name: str, path: str) -> None:
             # Old messages still refer to schemas that have been deleted since.
-            entry = self._get(f"{path}?deleted=true{'&format=serialized' * serialized}")
+            entry = self._get(f"{path}?deleted=true{'&format=serialized' if serialized else ''}")
             for reference in entry.get("references") or ():
                 if reference["name"] not in found:
                     subject = quote(reference["subject"], safe="")

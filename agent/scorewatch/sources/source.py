@@ -43,6 +43,8 @@ class Loss(NamedTuple):
 
 @dataclass
 class Poll:
+    """What one call of a source gives."""
+
     chunks: list[Chunk] = field(default_factory=list)
     lag: dict[str, int] = field(default_factory=dict)  # for every partition, what is left: records, or bytes of a file
     losses: list[Loss] = field(default_factory=list)

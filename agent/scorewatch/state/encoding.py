@@ -7,26 +7,18 @@ import msgspec
 import numpy as np
 import zstandard
 
-from scorewatch.feed.feed import FeedState
-from scorewatch.monitor import MonitorState
-from scorewatch.stats.accumulator import Accumulator
+from scorewatch.columns import Array
+from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.bins import Bins, narrowed
-from scorewatch.time import DAY, NEVER, ceil
-from scorewatch.windows.history import Period
-from scorewatch.windows.panes import PaneKey, Panes
+from scorewatch.windows.recipes import FORMAT_1_RECIPE
 
-FORMAT = 1
-DAMAGE = (zstandard.ZstdError, msgspec.DecodeError, ValueError)
 T = TypeVar("T")
+_RECIPES = "recipes"  # kept among a pane's tables, as the keys of one that has no values
 _local = threading.local()
 
 
-class Checkpoint(msgspec.Struct):
-    meaning: dict[str, Any]
-    monitor: MonitorState = msgspec.field(default_factory=MonitorState)
-    feed: FeedState = msgspec.field(default_factory=FeedState)
-    saved_at: int = 0
-    in_memory_from: int = NEVER  # older panes are read only for reports
+class Damaged(Exception):
+    """Stored bytes are not what was written."""
 
 
 def pack(value: Any) -> bytes:
@@ -35,34 +27,42 @@ def pack(value: Any) -> bytes:
     return bytes(_local.compressor.compress(msgspec.msgpack.encode(value)))
 
 
+def inflate(data: bytes) -> bytes:
+    try:
+        return zstandard.decompress(data)
+    except (zstandard.ZstdError, TypeError) as error:  # the latter where damage has changed the type of a cell
+        raise Damaged(error) from None
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise Damaged(error) from None
+
+
 def unpack(data: bytes, kind: type[T]) -> T:
-    return msgspec.msgpack.decode(zstandard.decompress(data), type=kind)
+    return decode(inflate(data), kind)
 
 
 def pack_pane(pane: Accumulator) -> bytes:
-    tables = {}
+    tables = {_RECIPES: (_key_steps(np.array(sorted(pane.recipes), np.int64)), b"", 0, 0)}
     for name, table in pane.tables().items():
         keys, values, shift = narrowed(table)
         stored = values.astype(values.dtype.newbyteorder("<"), copy=False)
-        tables[name] = np.diff(keys, prepend=0).astype("<i8").tobytes(), stored.tobytes(), len(values), shift
+        tables[name] = _key_steps(keys), stored.tobytes(), len(values), shift
     return pack(tables)
 
 
-def unpack_pane(data: bytes) -> dict[str, Bins]:
+def _key_steps(keys: Array) -> bytes:
+    return np.diff(keys, prepend=0).astype("<i8").tobytes()
+
+
+def unpack_pane(data: bytes, layouts: Layouts) -> Accumulator:
     tables = {}
     for name, (steps, values, rows, shift) in unpack(data, dict[str, tuple[bytes, bytes, int, int]]).items():
         keys = np.frombuffer(steps, "<i8").cumsum()
         kind = "<f4" if 2 * len(values) == rows * len(steps) else "<f8"
         tables[name] = narrowed(Bins(keys, np.frombuffer(values, kind).reshape(rows, len(keys)), shift))
-    return tables
-
-
-def gather(panes: Panes, key: PaneKey, data: bytes, totals: Period | None = None) -> None:
-    """Put a stored pane in its place; or with `totals`, merge one of a segment into that period's first day."""
-    tables = unpack_pane(data)
-    if totals and key.segment:
-        merged = panes.change(key._replace(start=ceil(totals.start, DAY), step=DAY))
-        for name, table in tables.items():
-            merged.add(name, table)
-    else:
-        panes.put(key, Accumulator.of(panes.layouts(key), tables))
+    recipes = tables.pop(_RECIPES).keys.tolist() if _RECIPES in tables else [FORMAT_1_RECIPE]
+    return Accumulator.of(layouts, tables, frozenset(recipes))

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -22,117 +19,69 @@ _MAX_LOOSE_KEYS = 16_000
 _MAX_LOOSE_PARTS = 64
 
 
-@cache
-def _roughly(layout: Layout) -> Layout:
-    return replace(layout, limit=layout.limit // 32, rough=True)
-
-
 class Accumulator:
-    """Named tables of bins. Additions wait as loose parts, since merging many at once is cheaper."""
+    """Named tables of bins. Additions wait as loose parts, since merging many at once is cheaper.
 
-    __slots__ = (
-        "__weakref__",
-        "_followers",
-        "_loose",
-        "_loose_keys",
-        "_merged",
-        "_rough",
-        "_sources",
-        "_unread",
-        "layouts",
-        "revision",
-    )
+    `recipes` identify the sets of sums that its rows were added under; see `windows/recipes.py`.
+    """
+
+    __slots__ = ("_loose", "_loose_keys", "_merged", "_sources", "layouts", "recipes", "revision")
 
     def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = ()) -> None:
         """With `sources` this is their merge. A table is worked out when first read, so read it before they change."""
         self.layouts = layouts
         self.revision = 0
+        self.recipes: frozenset[int] = frozenset().union(*{source.recipes for source in sources})
         self._sources = sources
         self._merged: dict[str, Bins] = {}
         self._loose: dict[str, list[Bins | Entries]] = {}
         self._loose_keys = 0
-        self._rough: Accumulator | None = None
-        self._followers: list[weakref.ref[Accumulator]] = []
-        self._unread = False  # whether nothing has been read since loose parts last piled up
 
     @staticmethod
-    def of(layouts: Layouts, tables: Mapping[str, Bins]) -> Accumulator:
+    def of(layouts: Layouts, tables: Mapping[str, Bins], recipes: frozenset[int] = frozenset()) -> Accumulator:
         accumulator = Accumulator(layouts)
         accumulator._merged = dict(tables)
+        accumulator.recipes = recipes
         return accumulator
-
-    @staticmethod
-    def following(layouts: Layouts, sources: Sequence[Accumulator]) -> Accumulator:
-        """A merge that stays current, by taking in whatever is added to its sources."""
-        merge = Accumulator(layouts, sources)
-        for source in sources:
-            source._followers = [*(each for each in source._followers if each()), weakref.ref(merge)]
-        return merge
 
     def add(self, name: str, part: Bins | Entries) -> None:
         self.revision += 1
-        if name in self._merged or not self._sources:
-            loose = self._loose.setdefault(name, [])
-            loose.append(part)
-            self._loose_keys += len(part.keys)
-            merged = len(self._merged[name].keys) if name in self._merged else 0
-            if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged) or len(loose) > _MAX_LOOSE_PARTS:
-                self._tidy()
-        for reference in self._followers:
-            if follower := reference():
-                follower.add(name, part)
+        loose = self._loose.setdefault(name, [])
+        loose.append(part)
+        self._loose_keys += len(part.keys)
+        merged_keys = len(self._merged[name].keys) if name in self._merged else 0
+        if self._loose_keys > max(_MAX_LOOSE_KEYS, 2 * merged_keys) or len(loose) > _MAX_LOOSE_PARTS:
+            for each in list(self._loose):
+                self._compact(each)
 
-    def _tidy(self) -> None:
-        if self._sources and self._unread:  # so it may never be read again, and can be worked out anew if it is
-            self._merged = {}
-            self._loose = {}
-            self._loose_keys = 0
-        for name in list(self._loose):
-            self._kept(name)
-        self._unread = True
+    def absorb(self, other: Accumulator) -> None:
+        """Add all that another holds."""
+        self.recipes |= other.recipes
+        for name in other.layouts:
+            for part in other._parts(name):
+                self.add(name, part)
 
     def table(self, name: str) -> Bins:
-        keys, values, shift = self._kept(name)
+        keys, values, shift = self._compact(name)
         return Bins(keys.astype(np.int64, copy=False), values.astype(np.float64, copy=False), shift)
 
-    def _kept(self, name: str) -> Bins:
-        self._unread = False
+    def tables(self) -> dict[str, Bins]:
+        """As they are kept, which may be in 32 bits."""
+        return {name: self._compact(name) for name in self.layouts}
+
+    def _compact(self, name: str) -> Bins:
         if name in self._loose or name not in self._merged:
-            sources = () if name in self._merged else self._sources
-            merged = combine([p for s in sources for p in s._parts(name)] or self._own(name), self.layouts[name])
+            merged = combine(self._parts(name), self.layouts[name])
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
             self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged
         return self._merged[name]
 
-    def _own(self, name: str) -> list[Bins | Entries]:
-        return [*([self._merged[name]] if name in self._merged else ()), *self._loose.get(name, ())]
-
     def _parts(self, name: str) -> list[Bins | Entries]:
-        """A merge of several accumulators is quicker if their histograms are not first sorted one by one."""
-        return [self._kept(name)] if self._sources or name == SUMS or self.layouts[name].rough else self._own(name)
-
-    def rough(self) -> Accumulator:
-        """The same sums with far coarser histograms, which merge quickly and are enough to see that all is well."""
-        return Accumulator(self._rough_layouts, [source._rough_copy() for source in self._sources or [self]])
-
-    @property
-    def _rough_layouts(self) -> Layouts:
-        return {name: _roughly(layout) for name, layout in self.layouts.items()}
-
-    def _rough_copy(self) -> Accumulator:
-        if self._rough is None and self._sources:
-            self._rough = Accumulator.following(self._rough_layouts, [source._rough_copy() for source in self._sources])
-        elif self._rough is None:  # it does not have this one as its source, since a cycle would keep both in memory
-            self._rough = Accumulator(self._rough_layouts)
-            self._rough._loose = {name: self._parts(name) for name in self.layouts}
-            self._rough._loose_keys = sum(len(part.keys) for parts in self._rough._loose.values() for part in parts)
-            self._followers.append(weakref.ref(self._rough))
-        return self._rough
-
-    def tables(self) -> dict[str, Bins]:
-        """As they are kept, which may be in 32 bits."""
-        return {name: self._kept(name) for name in self.layouts}
+        loose = self._loose.get(name, [])
+        if name in self._merged:
+            return [self._merged[name], *loose]
+        return [*(source._compact(name) for source in self._sources), *loose]
 
 
 class Addition:
@@ -147,6 +96,11 @@ class Addition:
         self.weight: Array = self.sign * self.size if self.weighted else self.sign
         self.square: Array = self.weight * self.size if self.weighted else self.sign
         self._tables: list[tuple[str, Entries, Array | None]] = []
+
+    @property
+    def names(self) -> set[str]:
+        """Of the sums and histograms that it adds to."""
+        return self.sums.names | self.delays.names | {name for name, _, _ in self._tables}
 
     @property
     def bin_weight(self) -> Array:

@@ -44,7 +44,6 @@ class Layout:
     rows: int = 1
     limit: int = 1 << 62
     max_shift: int = 63
-    rough: bool = False  # whether it is a small copy of another, made to be read often
 
 
 def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:

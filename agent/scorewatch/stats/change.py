@@ -4,16 +4,33 @@ import math
 from functools import cache
 from typing import NamedTuple
 
-from scorewatch.reference.reference import Level, Levels
-from scorewatch.stats.catalogue import Catalogue
+import msgspec
+
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.metric import UP_TO_ONE, Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.tasks.binary.reading import Binary
 from scorewatch.time import DAY
 
 _NEAR_BEST = 0.9
 _LEAST_ERROR = 0.01
+
+
+CLEAR = 3.0  # standard errors that are enough to name a cause
+# The dispersion taken where there are no days to measure it on, as with a model card.
+ASSUMED_DISPERSION = 3.0
+
+
+class Level(msgspec.Struct, array_like=True, frozen=True):
+    """A metric's healthy value, and how well it is known."""
+
+    value: float
+    variance: float = 0.0
+    evidence: int = 0
+    dispersion: float = ASSUMED_DISPERSION  # day-to-day variance over what sampling alone explains
+    established: bool = True  # false while it is still being learned
+
+
+Levels = dict[str, Level]
 
 
 class Change(NamedTuple):
@@ -34,7 +51,7 @@ class Change(NamedTuple):
 
 
 @cache
-def threshold(window: int, step: int, tests: float, pages_a_year: float) -> float:
+def z_threshold(window: int, step: int, tests: float, pages_a_year: float) -> float:
     """The z that a healthy model crosses this often, in a sliding window that is one of so many tests."""
     z = 4.0
     for _ in range(20):
@@ -87,23 +104,13 @@ def compare(metric: Metric, estimate: Estimate | None, evidence: int, levels: Le
     return Change(estimate, level.value, shift, math.sqrt(level.dispersion * (variance + known)), material)
 
 
-def change(metric: Metric, reading: Reading, levels: Levels, margin: float) -> Change | None:
+def change_of(metric: Metric, reading: Reading, levels: Levels, margin: float) -> Change | None:
     """None when the window or the reference holds too little to say."""
     if metric.key not in levels or reading.evidence < reading.enough:
         return None
     return compare(metric, metric.of(reading), reading.evidence, levels, margin)
 
 
-def like_for_like(
-    catalogue: Catalogue, metric: Metric, reading: Reading, levels: Levels, margin: float
-) -> Change | None:
-    """The same change with the traffic's own shift taken out, for metrics that such a shift moves.
-
-    PR-AUC falls when positives get rarer, and errors grow in a busier season, though the model is as good as ever.
-    """
-    if metric.name == "pr_auc" and isinstance(reading, Binary) and reading.curve and "prevalence" in levels:
-        prevalence = min(max(levels["prevalence"].value, 1e-12), 1 - 1e-12)
-        return compare(metric, reading.curve.at_prevalence(prevalence).pr_auc, reading.evidence, levels, margin)
-    if metric.name in ("mae", "rmse", "mse"):
-        return change(catalogue["wape"], reading, levels, margin)
-    return None
+def has_moved(metric: Metric, reading: Reading, levels: Levels, margin: float) -> bool:
+    change = change_of(metric, reading, levels, margin)
+    return change is not None and change.beyond(CLEAR)

@@ -3,14 +3,14 @@
 from scorewatch.stats.intervals import Estimate, plain
 from scorewatch.stats.metric import ANY, POSITIVE, SHARE, Metric
 
-METRICS = [
+COMMON = [
     Metric(
         name="samples",
         title="Samples",
         better="neither",
         range=POSITIVE,
         meaning="Rows behind the metrics: predictions with an outcome or the default label, unweighted.",
-        formula=lambda r: Estimate(r.samples),
+        formula=lambda r: Estimate(round(r.sums["samples"])),
         has_interval=False,
     ),
     Metric(

@@ -1,4 +1,4 @@
-"""What can be said before labels arrive: how the output has moved, and what quality that implies."""
+"""How far a model's output has moved, which can be said before labels arrive."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ import msgspec
 import numpy as np
 
 from scorewatch.columns import Array
-from scorewatch.stats.curves import Curve
 from scorewatch.stats.reading import Reading
-from scorewatch.tasks.binary.reading import Binary
 
 _BANDS = 10
 
@@ -30,10 +28,10 @@ class OutputProfile(msgspec.Struct, frozen=True):
 
     @staticmethod
     def of(reading: Reading) -> OutputProfile | None:
-        values, weights = _outputs(reading)
+        values, weights = reading.outputs()
         if not len(values):
             return None
-        if reading.settings.task == "multiclass":
+        if reading.outputs_are_classes:
             common = values[np.argsort(-weights, kind="stable")[: 2 * _BANDS]]
             edges = np.unique(np.concatenate((common - 0.5, common + 0.5)))
         else:
@@ -45,7 +43,7 @@ class OutputProfile(msgspec.Struct, frozen=True):
         return OutputProfile(edges.tolist(), _shares(edges, values, weights).tolist(), reading.predictions)
 
     def drift(self, reading: Reading) -> Drift | None:
-        values, weights = _outputs(reading)
+        values, weights = reading.outputs()
         if not len(values):
             return None
         usual = np.array(self.shares)
@@ -61,32 +59,6 @@ class OutputProfile(msgspec.Struct, frozen=True):
         return Drift(psi, max(divergence, 0.0) ** 0.5, len(usual) * (1 / self.rows + 1 / reading.predictions))
 
 
-def _outputs(reading: Reading) -> tuple[Array, Array]:
-    values, weights = reading.outputs()
-    if isinstance(reading, Binary) and not len(values) and reading.predictions:
-        return np.array([0.0, 1.0]), reading.sums.dense("served flags", 2)
-    return values, weights
-
-
 def _shares(edges: Array, values: Array, weights: Array) -> Array:
     shares: Array = np.bincount(edges.searchsorted(values), weights, len(edges) + 1) / weights.sum()
     return shares
-
-
-def estimated(reading: Binary, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
-    """The metrics these scores would earn if each still meant what it did in the reference."""
-    scores, weights = (column[::-1] for column in reading.outputs())
-    positives = weights * np.interp(scores, *calibration)
-    if not positives.any() or not (weights - positives).any():
-        return {}
-    curve = Curve(positives, weights - positives)
-    flagged = scores >= reading.settings.thresholds[0]
-    values = {
-        "pr_auc": curve.pr_auc.value,
-        "roc_auc": curve.roc_auc.value,
-        "prevalence": curve.total_positive / float(weights.sum()),
-        "recall": float(positives[flagged].sum()) / curve.total_positive,
-    }
-    if flagged.any():
-        values["precision"] = float(positives[flagged].sum() / weights[flagged].sum())
-    return values

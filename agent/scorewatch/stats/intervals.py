@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 Z = 1.959963984540054
+# How far Student's t lies beyond Z, in powers of 1 / degrees of freedom (Cornish and Fisher).
+_T_SERIES = (Z**3 + Z) / 4, (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96
 
 
 class Estimate(NamedTuple):
@@ -21,7 +23,7 @@ def plain(value: float | None) -> Estimate | None:
 def _reach(variance: float, rows: float) -> float:
     """Half an interval, by Student's t. Losses are skewed, so five rows tell their variance as one normal row would."""
     freedom = max(rows / 5, 1.0)
-    return math.sqrt(variance) * (Z + 2.372 / freedom + 2.823 / freedom**2)
+    return math.sqrt(variance) * (Z + _T_SERIES[0] / freedom + _T_SERIES[1] / freedom**2)
 
 
 def normal(value: float, variance: float, rows: float) -> Estimate:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.settings import Settings
+from scorewatch.stats.sums import MissingSum
 
 # "centred" is best at the metric's `centre`; "neither" is a fact about the traffic, not a measure of quality.
 Better = Literal["higher", "lower", "centred", "neither"]
@@ -22,6 +22,8 @@ ANY = (-math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Metric:
+    """What a metric is called, what it means and how it is worked out. Its direction is data, not code."""
+
     name: str
     title: str
     better: Better
@@ -34,7 +36,7 @@ class Metric:
     has_interval: bool = True
     chance: float | None = None  # a fixed value that means no skill
     centre: float = 0.0
-    needs: Callable[[Settings], bool] = lambda settings: True
+    needs: Callable[[Any], bool] = lambda settings: True
     per: Literal["", "k", "threshold"] = ""
     parameter: float | None = None
 
@@ -55,7 +57,10 @@ class Metric:
     def of(self, reading: Reading) -> Estimate | None:
         key = self.key
         if key not in reading.estimates:
-            estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
+            try:
+                estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
+            except MissingSum:
+                estimate = None
             reading.estimates[key] = estimate and self._within_range(estimate)
         return reading.estimates[key]
 

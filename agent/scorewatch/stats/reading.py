@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.stats import intervals
 from scorewatch.stats.accumulator import DELAYS, EXACT, SUMS, Accumulator, Addition, Layouts
-from scorewatch.stats.bins import quantile, rounded_keys, rounded_numbers
+from scorewatch.stats.bins import Bins, quantile, rounded_keys, rounded_numbers
 from scorewatch.stats.intervals import Estimate
-from scorewatch.stats.settings import Settings
-from scorewatch.stats.sums import Sums
+from scorewatch.stats.sums import MissingSum, Sums
 from scorewatch.time import DAY, SECOND
 
 _DELAY_BITS = 4
@@ -32,21 +32,28 @@ class Reading:
 
     enough: ClassVar[int] = 20  # the `evidence` below which no default rule judges a window
     evidence_unit: ClassVar[str] = "rows"
+    delay_names: ClassVar[tuple[str, ...]] = ("",)  # of the `delay_classes`
+    outputs_are_classes: ClassVar[bool] = False
     whole_layouts: ClassVar[Layouts] = EXACT
     segment_layouts: ClassVar[Layouts] = EXACT
 
-    def __init__(self, settings: Settings, accumulator: Accumulator, span: int = DAY) -> None:
+    def __init__(self, settings: Any, accumulator: Accumulator, span: int = DAY, lacking: Collection[str] = ()) -> None:
+        self.lacking = lacking
         self.settings = settings
         self.accumulator = accumulator
         self.span = span
         self.estimates: dict[str, Estimate | None] = {}
+
+    def like(self, accumulator: Accumulator, span: int) -> Self:
+        """A reading of other rows of the same period."""
+        return type(self)(self.settings, accumulator, span, self.lacking)
 
     @classmethod
     def layouts(cls, segment: bool) -> Layouts:
         return cls.segment_layouts if segment else cls.whole_layouts
 
     @classmethod
-    def served(cls, settings: Settings, rows: Table) -> Addition:
+    def served(cls, settings: Any, rows: Table) -> Addition:
         """What predictions add whether or not a label ever comes."""
         addition = Addition(rows)
         addition.sums.add("predictions", addition.sign)
@@ -55,7 +62,7 @@ class Reading:
         return addition
 
     @classmethod
-    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+    def labelled(cls, settings: Any, rows: Table) -> Addition:
         """What predictions add once they have a label. `delay` is negative where the label is the default."""
         addition = Addition(rows)
         addition.sums.add("samples", addition.sign)
@@ -63,18 +70,26 @@ class Reading:
         joined = addition.sign * (rows["delay"] >= 0)
         addition.sums.add("joined", joined)
         cells = rounded_keys(np.maximum(rows["delay"] / SECOND, 1.0), _DELAY_BITS) - _FIRST_DELAY_KEY
-        if settings.task == "binary":
-            cells += _DELAY_CELLS * (rows["value"] == 1)
-        addition.delays.add("delay", joined, cells)
+        addition.delays.add("delay", joined, cells + _DELAY_CELLS * cls.delay_classes(rows))
         return addition
+
+    @classmethod
+    def delay_classes(cls, rows: Table) -> Array | int:
+        """Numbers the kinds of label whose delays are kept apart."""
+        return 0
+
+    def table(self, name: str) -> Bins:
+        if name in self.lacking:
+            raise MissingSum(name)
+        return self.accumulator.table(name)
 
     @cached_property
     def sums(self) -> Sums:
-        return Sums(self.accumulator.table(SUMS))
+        return Sums(self.table(SUMS), self.lacking)
 
     @cached_property
     def samples(self) -> int:
-        return round(self.sums["samples"])
+        return 0 if "samples" in self.lacking else round(self.sums["samples"])
 
     @cached_property
     def predictions(self) -> int:
@@ -118,7 +133,7 @@ class Reading:
 
     def delays(self) -> list[tuple[Array, Array]]:
         """For each class that has labels, delays in seconds (within 3%) and how many labels took that long."""
-        cells, counts = Sums(self.accumulator.table(DELAYS)).cells("delay")
+        cells, counts = Sums(self.table(DELAYS), self.lacking).cells("delay")
         classes, keys = np.divmod(cells, _DELAY_CELLS)
         seconds = rounded_numbers(keys + _FIRST_DELAY_KEY, _DELAY_BITS)
         return [(seconds[classes == each], counts[classes == each]) for each in np.unique(classes)]
@@ -130,6 +145,31 @@ class Reading:
     def outputs(self) -> tuple[Array, Array]:
         """The model's outputs in order, labelled or not, and their weights."""
         raise NotImplementedError
+
+    def output_statistics(self) -> dict[str, Estimate | None]:
+        """What shows a broken output, by metric."""
+        return {"output_mean": self.output_mean()}
+
+    @property
+    def scarce_unit(self) -> str:
+        """What `evidence` counts in these very rows."""
+        return self.evidence_unit
+
+    def labelled_scores(self) -> tuple[Array, Array, Array] | None:
+        """Where one score stands for one outcome: scores in rising order, with their positive and negative weight."""
+        return None
+
+    def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
+        """The metrics that these outputs would earn if each still meant what it did in the reference."""
+        return {}
+
+    def by_class(self, names: list[str], most: int | None = None) -> dict[str, dict[str, Estimate]]:
+        """The metrics of each of the commonest classes."""
+        return {}
+
+    def details(self, names: list[str]) -> dict[str, Any]:
+        """Tables for the JSON summary, besides the metrics."""
+        return {}
 
     def output_mean(self) -> Estimate | None:
         return self.signed_mean("output", "served")

@@ -6,6 +6,7 @@ float64 holds exactly up to 134 million rows, and past that they round no worse 
 
 import math
 import zlib
+from collections.abc import Collection
 from fractions import Fraction
 from functools import cache
 from itertools import pairwise
@@ -21,6 +22,10 @@ _LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
 _PLACE_BITS = 6
 _CELL_BITS = 26
 _PLACE_VALUES = np.ldexp(1.0, _DIGIT_BITS * (np.arange(40) + _LOWEST_PLACE))
+
+
+class MissingSum(Exception):
+    """Some pane of a period was made without this sum, so whatever needs it is undefined there."""
 
 
 @cache
@@ -94,18 +99,21 @@ class Terms:
         self._digits: dict[int, tuple[Array, list[tuple[int, Array]]]] = {}
         self._splits: dict[tuple[int, int], _Split] = {}
         self._keys: dict[tuple[int, int, int, int], list[int]] = {}
+        self.names: set[str] = set()
 
     def __bool__(self) -> bool:
         return any(split.columns for split in self._splits.values())
 
     def add(self, name: str, values: Array, cells: Array | None = None, rows: Array | None = None) -> None:
         """Add a value for every row, or only for the numbered `rows`."""
+        self.names.add(name)
         if id(values) not in self._digits:
             self._digits[id(values)] = values, _digits(values)
         split = self._splits.setdefault((id(cells), id(rows)), _Split(cells, rows, []))
         for place, digit in self._digits[id(values)][1]:
             keys = self._keys.setdefault((id(cells), id(rows), id(values), place), [])
-            split.columns.extend([] if keys else [(keys, digit)])
+            if not keys:
+                split.columns.append((keys, digit))
             keys.append(_first_key(name) + place)
 
     def reduced(self, groups: Array, count: int) -> "Terms":
@@ -146,9 +154,10 @@ def on_grid(values: Array) -> Array:
 
 
 class Sums:
-    """Reads merged sums by name."""
+    """Reads merged sums by name. One that is `lacking` raises `MissingSum`, where it would otherwise pass for 0."""
 
-    def __init__(self, bins: Bins) -> None:
+    def __init__(self, bins: Bins, lacking: Collection[str] = ()) -> None:
+        self._lacking = lacking
         self._digit_keys = bins.keys
         self._digits = bins.values[0] * _PLACE_VALUES[bins.keys & ((1 << _PLACE_BITS) - 1)]
         cells = bins.keys >> _PLACE_BITS
@@ -162,17 +171,22 @@ class Sums:
 
     def __getitem__(self, name: str) -> float:
         """A sum that is not split into cells."""
-        return self._by_key.get(_first_key(name) >> _PLACE_BITS, 0.0)
+        return self._by_key.get(self._key(name) >> _PLACE_BITS, 0.0)
+
+    def _key(self, name: str) -> int:
+        if name in self._lacking:
+            raise MissingSum(name)
+        return _first_key(name)
 
     def exact(self, name: str) -> Fraction:
-        first = _first_key(name)
+        first = self._key(name)
         start, end = self._digit_keys.searchsorted((first, first + (1 << _PLACE_BITS)))
         scale = -_DIGIT_BITS * _LOWEST_PLACE
         return Fraction(sum(int(math.ldexp(digit, scale)) for digit in self._digits[start:end].tolist()), 1 << scale)
 
     def cells(self, name: str) -> tuple[Array, Array]:
         """The occupied cells of a sum, in order, and their totals."""
-        first = _first_key(name) >> _PLACE_BITS
+        first = self._key(name) >> _PLACE_BITS
         start, end = self._keys.searchsorted((first, first + (1 << _CELL_BITS)))
         return self._keys[start:end] - first, self._totals[start:end]
 

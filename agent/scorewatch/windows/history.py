@@ -7,13 +7,17 @@ import msgspec
 import numpy as np
 
 from scorewatch.columns import Array, Table, distinct_rows
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import View
+from scorewatch.config.stream import STREAMS
 from scorewatch.stats.accumulator import Accumulator, Addition
+from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
 from scorewatch.windows.names import Names
 from scorewatch.windows.panes import PaneKey, Panes, Scope
+from scorewatch.windows.recipes import Recipe, Recipes
+from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
 
 MAX_VERSIONS = 200
@@ -22,6 +26,8 @@ _REVIEW_SPAN = 14 * DAY
 
 
 class HistoryState(msgspec.Struct):
+    """What a checkpoint holds of the history, besides its panes."""
+
     clocks: dict[str, int] = msgspec.field(default_factory=lambda: {"predictions": NEVER, "outcomes": NEVER})
     first: int = FOREVER  # the prediction clock's first reading
     newest: int = NEVER  # the latest prediction time of all, stray or not
@@ -30,6 +36,9 @@ class HistoryState(msgspec.Struct):
     learned_settle: int | None = None
     learned_at: int = NEVER
     clicks: bool = False
+    scored: bool = False  # whether any prediction has held more than the model's decision
+    recipes: dict[int, Recipe] = {}
+    rhythms: dict[str, Rhythm] = msgspec.field(default_factory=lambda: {name: Rhythm() for name in STREAMS})
     incomplete: list[tuple[int, int]] = []
     classes: list[str] = []
     versions: Names = msgspec.field(default_factory=Names)
@@ -43,16 +52,22 @@ class Period(NamedTuple):
 
 
 class History:
+    """Adds rows to the right panes, and reads any part of the traffic over any period."""
+
     def __init__(self, config: MonitorConfig, state: HistoryState, panes: Panes | None = None) -> None:
         self.config = config
         self.catalogue = config.catalogue
-        self.panes = panes or Panes(self.catalogue.task)
+        # A shard keeps more values apart than the limit, since it cannot know which ones the whole cluster saw first.
+        self.spare_values = 1
+        self.panes = panes or Panes(self.catalogue.reading_type)
         self.adopt(state)
 
     def adopt(self, state: HistoryState) -> None:
         """Go on from this state, under the present config."""
         self.state = state
         config = self.config
+        self.recipes = Recipes(config, state.recipes)
+        state.classes += [name for name in config.task.named_classes() if name not in state.classes]
         for segment, steps in enumerate(state.steps):
             steps.start((step_of(window, bool(segment)) for window in config.all_windows), state.newest)
         tracked = [segment.name for segment in config.segments]
@@ -76,19 +91,30 @@ class History:
         ends = [self.state.closed] if self.config.horizon else []
         return floor(min(self.active_from, *(end - _REVIEW_SPAN - DAY for end in (*ends, self.state.settled))), DAY)
 
-    def kept_from(self, in_memory_from: int) -> int:
+    @property
+    def kept_from(self) -> int:
         """Older days are deleted."""
-        return min(floor(self.state.clocks["predictions"] - self.config.history, DAY), in_memory_from)
+        return min(floor(self.state.clocks["predictions"] - self.config.history, DAY), self.needed_from)
+
+    @property
+    def leads(self) -> list[Metric]:
+        """The metrics that page."""
+        return self.catalogue.named(*self.config.lead) or [self.config.task.default_lead(self.state.scored)]
 
     def encode(self, predictions: Table) -> Table:
         """Turn version and segment values into the codes that the ledger keeps."""
         ts = predictions["ts"]
         state = self.state
         state.newest = max(state.newest, int(ts.max()))
-        coded = {"version": state.versions.codes(predictions["version"], ts, MAX_VERSIONS, self.active_from)}
+        state.scored = state.scored or self.config.task.has_scores(predictions)
+        coded = {
+            "version": state.versions.codes(
+                predictions["version"], ts, MAX_VERSIONS * self.spare_values, self.active_from
+            )
+        }
         for segment in self.config.segments:
             column = f"segment {segment.name}"
-            limit = self.config.max_segment_values
+            limit = self.config.max_segment_values * self.spare_values
             coded[column] = state.segments[segment.name].codes(predictions[column], ts, limit, self.active_from)
         return Table(predictions | coded)
 
@@ -114,9 +140,11 @@ class History:
         panes = [
             self.panes.change(PaneKey(start, step, named[version], segment, values[code]))
             if code in values
-            else Accumulator(self.catalogue.task.layouts(True))  # from before the segment was tracked
+            else Accumulator(self.catalogue.reading_type.layouts(True))  # from before the segment was tracked
             for start, step, version, code in index
         ]
+        for pane in panes:
+            pane.recipes |= self.recipes.present
         return panes, np.array([index[place] for place in places])
 
     def coarsen(self, edge: int) -> None:
@@ -126,15 +154,9 @@ class History:
             if period := steps.raise_floors(needed, edge):
                 keys = [key for key in self.panes.keys(*period, bool(segment)) if bool(key.segment) == segment]
                 starts, sizes = steps.place(np.array([key.start for key in keys], np.int64))
-                merged: dict[PaneKey, list[PaneKey]] = {}
                 for key, start, step in zip(keys, starts.tolist(), sizes.tolist(), strict=True):
                     if step > key.step:
-                        merged.setdefault(key._replace(start=start, step=step), []).append(key)
-                for key, finer in merged.items():
-                    pane = Accumulator(
-                        self.panes.layouts(key), [self.panes.change(key), *map(self.panes.remove, finer)]
-                    )
-                    self.panes.put(key, Accumulator.of(pane.layouts, pane.tables()))
+                        self.panes.change(key._replace(start=start, step=step)).absorb(self.panes.remove(key))
         for names in (self.state.versions, *self.state.segments.values()):
             names.forget(min(self.needed_from, self.state.closed))
 
@@ -178,4 +200,8 @@ class History:
 
     def reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
         span = min(period.end, self.state.newest + 1) - max(period.start, self.state.first)
-        return self.catalogue.read(panes, max(span, 1), scope.segment is not None)
+        return self.merged(panes, max(span, 1), scope.segment is not None)
+
+    def merged(self, panes: list[Accumulator], span: int = DAY, segment: bool = False) -> Reading:
+        recipes = frozenset[int]().union(*{pane.recipes for pane in panes})
+        return self.catalogue.read(panes, span, segment, self.recipes.lacking(recipes))

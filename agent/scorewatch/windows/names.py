@@ -1,5 +1,7 @@
 """The values of a version or segment field: their codes in the ledger, their traffic, and the cap on their number."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
@@ -10,6 +12,8 @@ OVERFLOW = "(other)"
 
 
 class Entry(msgspec.Struct, array_like=True):
+    """One value's code, the times of its first and last prediction, and their number."""
+
     code: int
     first: int = FOREVER
     last: int = NEVER
@@ -21,6 +25,8 @@ class Entry(msgspec.Struct, array_like=True):
 
 
 class Names(msgspec.Struct):
+    """The values of one field that have been seen."""
+
     entries: dict[str, Entry] = {}
     # A code is never used twice, and 0 marks ledger rows from before the field was tracked.
     next_code: int = 1
@@ -65,3 +71,30 @@ class Names(msgspec.Struct):
 
     def forget(self, before: int) -> None:
         self.entries = {name: entry for name, entry in self.entries.items() if entry.last >= before}
+
+
+def merge_names(shards: Sequence[Names], limit: int, active_from: int) -> tuple[Names, set[str]]:
+    """The values of a whole cluster, and those that it pools. Codes mean nothing outside their shard.
+
+    As in one agent, the first values up to the limit are kept. So that none shows only part of its rows, a value is
+    also pooled if a shard that is full may have pooled some of them.
+    """
+    entries: dict[str, Entry] = {}
+    for shard in shards:
+        for name, entry in shard.entries.items():
+            known = entries.get(name, Entry(0))
+            entries[name] = Entry(
+                0, min(known.first, entry.first), max(known.last, entry.last), known.rows + entry.rows
+            )
+    full = [shard for shard in shards if OVERFLOW in shard.entries and shard.entries[OVERFLOW].last >= active_from]
+    active = [name for name, entry in entries.items() if entry.last >= active_from and name != OVERFLOW]
+    whole = [name for name in active if all(name in shard.entries for shard in full)]
+    whole.sort(key=lambda name: (entries[name].first, name))
+    pooled = set(active) - set(whole[:limit])
+    for name in pooled:
+        entry = entries.pop(name)
+        other = entries.get(OVERFLOW, Entry(0))
+        entries[OVERFLOW] = Entry(
+            0, min(other.first, entry.first), max(other.last, entry.last), other.rows + entry.rows
+        )
+    return Names(entries), pooled

@@ -1,13 +1,11 @@
 """Panes by day, segment value and version, and the panes that make up any period."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY, HOUR, floor
-
-_BLOCKS = (DAY, 6 * HOUR, HOUR)
+from scorewatch.time import DAY, floor
 
 
 class Scope(NamedTuple):
@@ -18,8 +16,12 @@ class Scope(NamedTuple):
     value: str | None = None
 
     def __str__(self) -> str:
-        parts = [f"version {self.version}"] * (self.version is not None)
-        return ", ".join(parts + [f"{self.segment} {self.value}"] * (self.segment is not None))
+        parts = []
+        if self.version is not None:
+            parts.append(f"version {self.version}")
+        if self.segment is not None:
+            parts.append(f"{self.segment} {self.value}")
+        return ", ".join(parts)
 
 
 WHOLE = Scope()
@@ -34,108 +36,105 @@ class PaneKey(NamedTuple):
     shard: int = 0
 
 
-class _Day:
-    """One day's panes of one version and segment value, and merges of them that windows keep asking for."""
-
-    __slots__ = ("_blocks", "_hours", "panes")
-
-    def __init__(self) -> None:
-        self.panes: dict[PaneKey, Accumulator] = {}
-        self._blocks: dict[tuple[int, int], list[Accumulator]] = {}
-        self._hours: dict[int, list[PaneKey]] | None = None
-
-    def touch(self, key: PaneKey) -> None:
-        """Call before a pane is added, replaced or removed."""
-        self._hours = None
-        for size in _BLOCKS if self._blocks else ():
-            self._blocks.pop((key.start - key.start % size, size), None)
-
-    def select(self, start: int, end: int) -> list[Accumulator]:
-        """`start` and `end` lie within the day."""
-        if len(self.panes) <= 4:
-            return [pane for key, pane in self.panes.items() if start <= key.start < end]
-        selected = []
-        while start < end:
-            size = next((size for size in _BLOCKS if not start % size and start + size <= end), 0)
-            stop = start + size if size else min(floor(start, HOUR) + HOUR, end)
-            if size and (start, size) not in self._blocks:
-                panes = self._within(start, stop)
-                self._blocks[start, size] = (
-                    [Accumulator.following(panes[0].layouts, panes)] if len(panes) > 1 else panes
-                )
-            selected += self._blocks[start, size] if size else self._within(start, stop)
-            start = stop
-        return selected
-
-    def _within(self, start: int, end: int) -> list[Accumulator]:
-        if self._hours is None:
-            self._hours = {}
-            for key in self.panes:
-                self._hours.setdefault(key.start // HOUR, []).append(key)
-        keys = (key for hour in range(start // HOUR, (end - 1) // HOUR + 1) for key in self._hours.get(hour, ()))
-        return [self.panes[key] for key in keys if start <= key.start < end]
+LoadDay = Callable[[int], Iterable[tuple[PaneKey, Accumulator]]]
+_Day = dict[tuple[str, str], dict[PaneKey, Accumulator]]  # by segment and value
+_UNSEGMENTED = ("", "")
 
 
 class Panes:
-    def __init__(self, task: type[Reading]) -> None:
-        self._task = task
-        self._days: dict[int, dict[tuple[str, str], dict[str, _Day]]] = {}
+    """All of a monitor's panes. A day that is only in the store is loaded when it is first asked for."""
+
+    def __init__(self, reading_type: type[Reading], stored: Iterable[int] = (), load: LoadDay = lambda day: ()) -> None:
+        self._reading_type = reading_type
+        self._load = load
+        self._known = set(stored)
+        self._in_memory: dict[int, _Day] = {}
+        self._used: set[int] = set()  # since the last eviction
         self.changed: set[PaneKey] = set()  # or removed, since the last checkpoint
 
     def layouts(self, key: PaneKey) -> Layouts:
-        return self._task.layouts(bool(key.segment))
+        return self._reading_type.layouts(bool(key.segment))
 
-    def _day(self, key: PaneKey) -> _Day:
-        versions = self._days.setdefault(floor(key.start, DAY), {}).setdefault((key.segment, key.value), {})
-        day = versions.get(key.version) or versions.setdefault(key.version, _Day())
-        day.touch(key)
-        return day
+    def _day(self, day: int) -> _Day:
+        self._used.add(day)
+        if day not in self._in_memory:
+            stored = list(self._load(day)) if day in self._known else []
+            self._in_memory[day] = {}
+            self._known.add(day)
+            for key, pane in stored:
+                self.put(key, pane)
+        return self._in_memory[day]
+
+    def _beside(self, key: PaneKey) -> dict[PaneKey, Accumulator]:
+        """The panes of the same day and segment value."""
+        return self._day(floor(key.start, DAY)).setdefault((key.segment, key.value), {})
 
     def change(self, key: PaneKey) -> Accumulator:
         """The pane, to add to."""
         self.changed.add(key)
-        return self.get(key) or self._day(key).panes.setdefault(key, Accumulator(self.layouts(key)))
+        panes = self._beside(key)
+        if key not in panes:
+            panes[key] = Accumulator(self.layouts(key))
+        return panes[key]
 
     def put(self, key: PaneKey, pane: Accumulator) -> None:
-        self._day(key).panes[key] = pane
+        """Take in a stored pane. Several with one key add up."""
+        panes = self._beside(key)
+        if key in panes:
+            panes[key].absorb(pane)
+        else:
+            panes[key] = pane
 
     def get(self, key: PaneKey) -> Accumulator | None:
-        day = self._days.get(floor(key.start, DAY), {}).get((key.segment, key.value), {}).get(key.version)
-        return day.panes.get(key) if day else None
+        return self._day(floor(key.start, DAY)).get((key.segment, key.value), {}).get(key)
 
     def remove(self, key: PaneKey) -> Accumulator:
         self.changed.add(key)
-        return self._day(key).panes.pop(key)
+        return self._beside(key).pop(key)
 
     def days(self, start: int, end: int) -> list[int]:
-        if end - start > len(self._days) * DAY:
-            return sorted(day for day in self._days if start - DAY < day < end)
-        return [day for day in range(floor(start, DAY), end, DAY) if day in self._days]
+        if end - start > len(self._known) * DAY:
+            return sorted(day for day in self._known if start - DAY < day < end)
+        return [day for day in range(floor(start, DAY), end, DAY) if day in self._known]
 
     def keys(self, start: int, end: int, segments: bool = True) -> Iterator[PaneKey]:
-        for day in self.days(start, end):
-            for versions in self._days[day].values() if segments else [self._days[day].get(("", ""), {})]:
-                yield from (key for each in versions.values() for key in each.panes if start <= key.start < end)
+        for day in map(self._day, self.days(start, end)):
+            for panes in day.values() if segments else [day.get(_UNSEGMENTED, {})]:
+                yield from (key for key in panes if start <= key.start < end)
 
     def select(self, scope: Scope, start: int, end: int, without: Collection[str] = ()) -> list[Accumulator]:
         """What to merge for the panes that start in this period. A pool leaves out the versions in `without`."""
-        part = (scope.segment or "", scope.value or "")
-        selected = []
-        for day in self.days(start, end):
-            for version, panes in self._days[day].get(part, {}).items():
-                if version == scope.version or (scope.version is None and version not in without):
-                    selected += panes.select(max(start, day), min(end, day + DAY))
-        return selected
+        part = scope.segment or "", scope.value or ""
+        pooled = scope.version is None
+        return [
+            pane
+            for day in self.days(start, end)
+            for key, pane in self._day(day).get(part, {}).items()
+            if start <= key.start < end and (key.version not in without if pooled else key.version == scope.version)
+        ]
 
     def versions(self, start: int, end: int) -> list[str]:
-        days = (self._days[day].get(("", ""), {}).items() for day in self.days(start, end))
-        return sorted({v for day in days for v, each in day if any(start <= key.start < end for key in each.panes)})
+        return sorted({key.version for key in self.keys(start, end, segments=False)})
 
     def segments(self, start: int, end: int) -> list[Scope]:
-        parts = {part for day in self.days(start, end) for part in self._days[day]}
-        return [Scope(None, *part) for part in sorted(parts) if part[0]]
+        parts = {part for day in self.days(start, end) for part, panes in self._day(day).items() if panes}
+        return [Scope(None, *part) for part in sorted(parts - {_UNSEGMENTED})]
 
     def evict(self, before: int) -> None:
-        """Let go of whole days, which stay in the store."""
-        for day in [day for day in self._days if day < before]:
-            del self._days[day]
+        """Call when all is saved. Old days that nothing has asked for since the last call leave memory."""
+        for day in [day for day in self._in_memory if day < before and day not in self._used]:
+            del self._in_memory[day]
+        self._used = set()
+
+    def in_memory(self, day: int) -> bool:
+        return day in self._in_memory
+
+    def reload(self, day: int) -> None:
+        """The store has other panes for this day now."""
+        self._known.add(day)
+        self._in_memory.pop(day, None)
+
+    def forget(self, before: int) -> None:
+        """Give up the days that the store no longer keeps."""
+        self._known = {day for day in self._known if day >= before}
+        self._in_memory = {day: panes for day, panes in self._in_memory.items() if day >= before}

@@ -1,5 +1,8 @@
 """The pauses that a stream usually makes, so that a nightly batch is not taken for an outage."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
 
@@ -7,35 +10,42 @@ from scorewatch.columns import Array
 from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, floor
 
 NIGHTLY = 26 * HOUR  # a nightly batch, running late
-_SHORTEST_SILENCE = 15 * MINUTE
+SHORTEST_SILENCE = 15 * MINUTE
 _RHYTHM_DAYS = 35
 
 
+class Pause(NamedTuple):
+    start: int
+    end: int
+    usual: int  # the stream's usual longest pause until then
+    known_for: int  # how long the stream had been seen
+
+
 class Rhythm(msgspec.Struct):
+    """When a stream began and last had an event, and how long it has paused lately."""
+
     first: int = FOREVER
     last: int = NEVER
     watched_from: int = FOREVER  # on the wall clock, as is `arrived`
     arrived: int = NEVER
     pauses: dict[int, int] = {}  # the longest that ended on each day
 
-    def observe(self, times: Array, margin: float) -> list[tuple[int, int, int]]:
-        """Take in rising event times. For each silence among them: its start, when it became one, and its end."""
+    def observe(self, times: Array) -> list[Pause]:
+        """Take in rising event times. Returns the pauses among them that were the longest of their day."""
         times = np.concatenate(([self.last], times)) if self.last > NEVER else times
         self.first = min(self.first, int(times[0]))
         self.last = int(times[-1])
-        silences = []
-        for index in (np.diff(times) > _SHORTEST_SILENCE / 4).nonzero()[0].tolist():
-            start = int(times[index])
-            end = int(times[index + 1])
+        pauses = []
+        for index in (np.diff(times) > SHORTEST_SILENCE / 4).nonzero()[0].tolist():
+            start, end = times[index : index + 2].tolist()
             if end - start > self.pauses.get(floor(end, DAY), 0):
-                limit = self.limit(start - self.first, margin)
-                silences += [(start, start + limit, end)] if end - start > limit else []
+                pauses.append(Pause(start, end, self.usual_pause(start - self.first), start - self.first))
                 self._pause(end, end - start)
-        return silences
+        return pauses
 
     def arrive(self, wall: int, caught_up: bool) -> None:
         """Arrivals count from the first time the agent has caught up."""
-        if self.arrived > NEVER and wall - self.arrived > _SHORTEST_SILENCE / 4:
+        if self.arrived > NEVER and wall - self.arrived > SHORTEST_SILENCE / 4:
             self._pause(self.last, wall - self.arrived)
         if caught_up or self.watched_from < FOREVER:
             self.watched_from = min(self.watched_from, wall)
@@ -51,8 +61,27 @@ class Rhythm(msgspec.Struct):
         if len(self.pauses) > _RHYTHM_DAYS:
             del self.pauses[min(self.pauses)]
 
-    def limit(self, known_for: int, margin: float) -> int:
+    def usual_pause(self, known_for: int) -> int:
         """One outage does not make a rhythm, so after two weeks the longest pause is left out."""
         pauses = sorted(self.pauses.values())
-        usual = (pauses[:-1] if known_for > 15 * DAY else pauses) or [0]
-        return max(int(margin * usual[-1]), _SHORTEST_SILENCE if known_for >= 2 * DAY else NIGHTLY)
+        return max(pauses[:-1] if known_for > 15 * DAY else pauses, default=0)
+
+    def limit(self, known_for: int, margin: float) -> int:
+        return silence_limit(self.usual_pause(known_for), known_for, margin)
+
+
+def silence_limit(usual_pause: int, known_for: int, margin: float) -> int:
+    """The length from which a pause is a silence."""
+    return max(int(margin * usual_pause), SHORTEST_SILENCE if known_for >= 2 * DAY else NIGHTLY)
+
+
+def merge_rhythms(own: Rhythm, shards: Sequence[Rhythm]) -> Rhythm:
+    """A stream pauses no longer than the busiest of its partitions does."""
+    days = {day for rhythm in shards for day in rhythm.pauses}
+    return Rhythm(
+        first=min(rhythm.first for rhythm in shards),
+        last=max(rhythm.last for rhythm in shards),
+        watched_from=min(rhythm.watched_from for rhythm in (own, *shards)),
+        arrived=max(rhythm.arrived for rhythm in shards),
+        pauses={day: min(rhythm.pauses[day] for rhythm in shards if day in rhythm.pauses) for day in days},
+    )

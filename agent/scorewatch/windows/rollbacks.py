@@ -13,13 +13,15 @@ _COMEBACK_SHARE = 0.05  # less than this is a straggler
 
 
 class Rollout(msgspec.Struct, array_like=True):
+    """When one version has served."""
+
     first: int
     last: int  # the end of the last step in which it served
     pause: int = 0  # its longest so far
     rolled_back: bool = False
 
 
-def follow(history: History, rollouts: dict[str, Rollout], step: Period) -> frozenset[str]:
+def follow_rollouts(history: History, rollouts: dict[str, Rollout], step: Period) -> frozenset[str]:
     """Take in one step of the prediction clock, and return the versions that now count as rolled back."""
     serving = [version for version in history.panes.versions(*step) if version not in history.config.shadow]
     for version in serving:

@@ -11,7 +11,7 @@ from scorewatch.windows.panes import WHOLE
 OUTAGE_LIMIT = 14 * DAY
 _LABELS_TO_LEARN = 200
 _LABELS_OF_RARER_CLASS = 50
-_DELAY_ROUNDING = 1.032
+_DELAY_ROUNDING = 1 + 2**-5  # delays are kept to 3%, and this rounds them up
 
 
 def move_clocks(history: History, clocks: dict[str, int]) -> None:
@@ -64,8 +64,8 @@ def _delay(history: History, period: Period) -> int | None:
     counts = [float(labels.sum()) for _, labels in reading.delays()]
     if sum(counts) < _LABELS_TO_LEARN:
         return None
-    two_classes = history.config.task == "binary" and history.config.default_label is None
-    if two_classes and (len(counts) < 2 or min(counts) < _LABELS_OF_RARER_CLASS):
+    kinds = len(reading.delay_names) if history.config.default_label is None else 1
+    if kinds > 1 and (len(counts) < kinds or min(counts) < _LABELS_OF_RARER_CLASS):
         return None
     delay = math.ceil((reading.label_delay(0.98) or 0.0) * _DELAY_ROUNDING) * SECOND
     return min(delay, history.config.horizon or FOREVER)

@@ -18,6 +18,8 @@ def step_of(window: int, segment: bool) -> int:
 
 
 class Steps(msgspec.Struct):
+    """Floors only ever rise, so the pane of a row never gets finer."""
+
     floors: dict[int, int] = {}  # for each step under a day, the time from which panes that fine exist
 
     def start(self, steps: Iterable[int], newest: int) -> None:

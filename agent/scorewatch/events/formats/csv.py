@@ -22,6 +22,8 @@ _NOT_UTF8 = "\ufffd"
 
 
 class Csv:
+    """Reads chunks of a CSV file. Every cell is text until a field gives it a type."""
+
     def __init__(self, paths: Collection[str] | None, mentioned: Collection[str]) -> None:
         self._paths = paths
         self._wanted = frozenset(heading(str(name)) for path in mentioned for name in (path, steps(path)[0]))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from importlib.util import find_spec
 from typing import Any
 
-from scorewatch.config import StreamConfig
+from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable, UserError
 from scorewatch.events.faults import Fault
 from scorewatch.events.formats.records import Records, column_of
@@ -31,6 +31,8 @@ def _protobuf(registry: Registry, schema_id: int) -> Parse:
 
 
 class Framed:
+    """Reads messages one by one, and keeps a parser for each schema that it has met."""
+
     def __init__(self, paths: Collection[str] | None, stream: StreamConfig, registry: Registry | None) -> None:
         self._paths = paths
         self._registry = registry

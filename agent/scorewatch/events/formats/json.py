@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from scorewatch.columns import Array
-from scorewatch.events.even import Gathered
+from scorewatch.events import values as raw
 from scorewatch.events.faults import BLANK, Fault, shown
 from scorewatch.events.formats.json_shape import Shape
 from scorewatch.events.formats.records import Records, column
 from scorewatch.events.paths import UNREADABLE
+from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
 
@@ -26,6 +27,8 @@ _PIECE = 2000  # records at a time, so that their objects are still in the CPU's
 
 
 class Json:
+    """Reads many records at a time, and a piece that holds a bad one record by record."""
+
     def __init__(self, paths: Collection[str] | None) -> None:
         self._paths = paths or ()
         self._shape = None if paths is None else Shape(paths)
@@ -37,19 +40,17 @@ class Json:
 
     def read(self, chunk: Chunk) -> Records:
         records = Records(0, documents=None if self._shape else [])
-        gathered: dict[str, Gathered] = {}
+        parts: dict[str, list[Values]] = {}
         for piece in self._pieces(chunk.data, records):
             if records.documents is not None:
                 records.documents += piece
             for path in self._paths:
                 if self._shape and (values := column(partial(self._shape.values, piece), path)):
-                    if path not in gathered:
-                        gathered[path] = Gathered(gaps=records.count)
-                    gathered[path].add(values)
+                    parts.setdefault(path, [pa.nulls(records.count)]).append(raw.pack(values))
             records.count += len(piece)
             piece.clear()  # so that the next piece reuses its memory
         for path in self._paths:
-            records.columns[path] = gathered[path].column() if path in gathered else pa.nulls(records.count)
+            records.columns[path] = raw.chain(parts[path]) if path in parts else pa.nulls(records.count)
         return records
 
     def _pieces(self, packed: Packed, records: Records) -> Iterator[list[Any]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -17,25 +18,25 @@ class Shape:
 
     def __init__(self, paths: Collection[str]) -> None:
         self._routes = [route for path in paths for route in routes(path)]
-        self._getters: dict[Route, Callable[[list[Any]], list[Any]]] = {}
-        self._fields = self._fields_under((), "r")
+        self._getters: dict[Route, Callable[[Any], Any]] = {}
+        self._fields = self._fields_under((), "")
         struct = _struct(self._fields)
         self.decoder = msgspec.json.Decoder(struct)
         self.empty = struct()
         self.unseen = frozenset(self._fields)
         self._expect()
 
-    def _fields_under(self, above: Route, code: str) -> dict[str, tuple[str, Any, Any]]:
+    def _fields_under(self, above: Route, prefix: str) -> dict[str, tuple[str, Any, Any]]:
         """For each key a name, a type and a default. The names are numbered, as keys may be any text."""
         below = [route[len(above) :] for route in self._routes if route[: len(above)] == above]
         fields = {}
         for number, key in enumerate(dict.fromkeys(route[0] for route in below if _fits(route))):
             name = f"f{number}"
             route = (*above, key)
-            self._getters[route] = eval(f"lambda records: [{code}.{name} for r in records]")
+            self._getters[route] = attrgetter(prefix + name)
             fields[str(key)] = name, Any, None
             if all(_fits(rest[1:]) for rest in below if rest[0] == key):
-                inner = _struct(self._fields_under(route, f"{code}.{name}"))
+                inner = _struct(self._fields_under(route, f"{prefix}{name}."))
                 fields[str(key)] = name, inner | _NO_OBJECT, inner()
         return fields
 
@@ -45,7 +46,11 @@ class Shape:
 
     def learn(self, records: list[Any]) -> None:
         """Call with all that `decoder` has given."""
-        seen = {key for key in self.unseen if any(v is not self._fields[key][2] for v in self._getters[key,](records))}
+        seen = set()
+        for key in self.unseen:
+            default = self._fields[key][2]
+            if any(value is not default for value in self._column(records, (key,))):
+                seen.add(key)
         if seen:
             self.unseen -= seen
             self._expect()
@@ -56,9 +61,12 @@ class Shape:
             return None
         known = next(route[:end] for end in range(len(route), 0, -1) if route[:end] in self._getters)
         try:
-            return follow(self._getters[known](records), route[len(known) :])
+            return follow(self._column(records, known), route[len(known) :])
         except AttributeError:  # something else stands where an object should, such as a string that holds one
-            return follow(self._getters[route[:1]](records), route[1:])
+            return follow(self._column(records, route[:1]), route[1:])
+
+    def _column(self, records: list[Any], route: Route) -> list[Any]:
+        return list(map(self._getters[route], records))
 
 
 def _fits(route: Route) -> bool:

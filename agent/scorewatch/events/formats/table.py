@@ -56,6 +56,8 @@ def records_of(count: int, columns: dict[str, Any], paths: Collection[str] | Non
 
 
 class Parquet:
+    """Reads chunks that are already Arrow tables."""
+
     def __init__(self, paths: Collection[str] | None) -> None:
         self._paths = paths
 

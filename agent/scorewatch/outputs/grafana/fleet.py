@@ -3,14 +3,15 @@
 from scorewatch.outputs.grafana.dashboard import ALERT_LABELS, ALL, dashboard, label_variable, window_variables
 from scorewatch.outputs.grafana.panels import MONITORS, Json, count, query, series, style, table
 from scorewatch.outputs.grafana.task import metric_chart
-from scorewatch.stats.catalogue import HEADLINES, METRICS
-from scorewatch.stats.settings import TaskName
+from scorewatch.tasks.protocol import Task
+from scorewatch.tasks.registry import TASKS
 
 _LINK = {"title": "Open", "url": "/d/scorewatch-${__data.fields.task}?var-monitor=${__data.fields.monitor}"}
 
 
-def _lead(task: TaskName) -> Json:
-    (metric,) = (metric for metric in METRICS[task] if metric.name == HEADLINES[task][0])
+def _lead(kind: type[Task]) -> Json:
+    task = kind.name
+    (metric,) = (metric for metric in kind.metrics if metric.name == kind.headlines[0])
     pool = series(metric.name, MONITORS, 'window="$window", view="$view", version="", segment="", class=""')
     of_the_task = series("monitor_info", f'task="{task}"')
     lines = query(f"{pool} and on (monitor) {of_the_task}", "monitor, k" if metric.per == "k" else "monitor")
@@ -38,4 +39,4 @@ def fleet() -> Json:
         table("Firing alerts", "One with severity info is part of an incident that has already paged.", _firing(), 16),
     ]
     variables = [label_variable("monitor", series("monitor_info")) | ALL, *window_variables()]
-    return dashboard("fleet", "fleet", variables, {"Now": now, "Quality": list(map(_lead, METRICS))})
+    return dashboard("fleet", "fleet", variables, {"Now": now, "Quality": list(map(_lead, TASKS.values()))})

@@ -10,9 +10,9 @@ from scorewatch.outputs.grafana.dashboard import (
 )
 from scorewatch.outputs.grafana.panels import MONITORS, Json, chart, query, series, style
 from scorewatch.outputs.prometheus import OWN
-from scorewatch.stats.catalogue import COMMON, HEADLINES, METRICS
+from scorewatch.stats.common_metrics import COMMON
 from scorewatch.stats.metric import Metric
-from scorewatch.stats.settings import Settings, TaskName
+from scorewatch.tasks.protocol import Task
 
 _WINDOW = f'{MONITORS}, window="$window", view="$view"'
 _POOL = 'version="", segment="", class=""'
@@ -70,10 +70,9 @@ def _by_version(name: str, per: str) -> list[Json]:
     ]
 
 
-def _without_labels(task: TaskName, headlines: list[Metric]) -> list[Json]:
+def _without_labels(task: type[Task], headlines: list[Metric]) -> list[Json]:
     titles = {"output_psi": "Output drift"}
-    if task == "binary":
-        titles |= {f"estimated_{metric.name}": f"Estimated {metric.title}" for metric in headlines}
+    titles |= {f"estimated_{m.name}": f"Estimated {m.title}" for m in headlines if m.name in task.estimated_metrics}
     newest = f'{MONITORS}, window="$window", view="provisional"'
     return [
         chart(title, OWN[name], "none", query(series(name, newest), "monitor"))
@@ -94,11 +93,13 @@ def _by_class() -> list[Json]:
     ]
 
 
-def task_dashboard(task: TaskName) -> Json:
-    metrics = {metric.name: metric for metric in METRICS[task] + COMMON}
-    headlines = [metrics[name] for name in HEADLINES[task]]
+def task_dashboard(task: type[Task]) -> Json:
+    metrics = {metric.name: metric for metric in task.metrics + COMMON}
+    headlines = [metrics[name] for name in task.headlines]
     # A metric that most monitors lack would be an empty panel, so it is left to the `metric` variable.
-    usual = [metric for metric in metrics.values() if metric.needs(Settings(task)) and metric.name != "censored"]
+    usual = [
+        metric for metric in metrics.values() if metric.needs(task.model_validate({})) and metric.name != "censored"
+    ]
     charts = {m.name: metric_chart(m, *_by_version(m.name, m.per)) for m in usual if m not in headlines or m.per == "k"}
     traffic = [charts.pop(metric.name) for metric in COMMON if metric.name in charts]
     chosen = chart(
@@ -110,7 +111,7 @@ def task_dashboard(task: TaskName) -> Json:
         ),
     )
     variables = [
-        label_variable("monitor", series("monitor_info", f'task="{task}"')),
+        label_variable("monitor", series("monitor_info", f'task="{task.name}"')),
         label_variable("version", series("predictions", MONITORS)) | ALL,
         *window_variables(),
         label_variable("segment", series("samples", MONITORS)),
@@ -120,9 +121,9 @@ def task_dashboard(task: TaskName) -> Json:
     rows = {
         "Headline metrics, with the 95% interval and the reference": list(map(_headline, headlines)),
         "Segments": list(map(_by_segment, [*headlines, metrics["samples"]])),
-        **({"Classes": _by_class()} if task == "multiclass" else {}),
+        **({"Classes": _by_class()} if task.has_classes else {}),
         "Before the labels come": _without_labels(task, headlines),
         "Traffic and labels": traffic,
         "More metrics": [chosen, *charts.values()],
     }
-    return dashboard(task, f"{task} model", variables, rows)
+    return dashboard(task.name, f"{task.name} model", variables, rows)

@@ -5,25 +5,28 @@ Rules and references have state, so it is kept in one place: with shard 0, whose
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from scorewatch.config import Config
+from scorewatch.config.root import Config
+from scorewatch.config.stream import STREAMS
 from scorewatch.errors import Unavailable, UserError
-from scorewatch.events.decoder import STREAMS
-from scorewatch.outputs.summary import ALL_TIME, summary
-from scorewatch.runtime.cluster.group import Group
+from scorewatch.outputs.summary import summary
+from scorewatch.runtime.cluster.group import Group, Term
 from scorewatch.runtime.cluster.overview import Ends, Overview
 from scorewatch.runtime.cluster.shard import Shard
-from scorewatch.runtime.cluster.stored import SharedState
 from scorewatch.runtime.pace import Pace
 from scorewatch.runtime.publisher import Publisher
 from scorewatch.runtime.runner import checkpoint_pace, reading_pace
 from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
+from scorewatch.state.reader import StoredMonitor
+from scorewatch.state.requests import reference_requests
+from scorewatch.state.shared import newest_manifest
 from scorewatch.state.storage import Storage
 from scorewatch.time import SECOND, wall_clock
-from scorewatch.windows.history import History
 
 log = logging.getLogger("scorewatch")
 _RETRY_SECONDS = 0.2
@@ -31,17 +34,21 @@ _BACKLOG_SPACING = 6
 
 
 class Member:
-    def __init__(self, name: str, config: Config, sources: Sources) -> None:
+    """Holds shards only within a term of the group. Before any other term it checks who committed them last."""
+
+    def __init__(self, name: str, config: Config, sources: Sources, join: Callable[[], Group]) -> None:
+        self._join = join
         self._name = name
         self._config = config
         self._monitor = config.monitors[name]
         self._sources = sources
-        self._storage = Storage(config, name)
+        self._storage = Storage.of_monitor(config, name)
+        self._references = reference_requests(self._storage)
         monitors = len(config.monitors)
         self._overview = Overview(name, self._monitor, self._storage)
-        self._publisher = Publisher(name, self._overview.watcher, self._overview.judgement.checkpoint.monitor, monitors)
+        self._publisher = Publisher(name, self._overview.engine, self._overview.judgement.checkpoint.monitor, monitors)
         self._group: Group | None = None
-        self._term: object = None  # in which the shards were last found to be this agent's
+        self._term: Term | None = None  # in which the shards were last found to be this agent's
         self._shards: dict[int, Shard] = {}
         self._reading = reading_pace(monitors)
         self._saving = checkpoint_pace(config)
@@ -85,30 +92,28 @@ class Member:
         """Kafka forgets the offsets of a group that has been empty for a week. The storage does not."""
         assert self._group
         committed = self._group.checkpoints()
-        found = {shard: committed.get(shard) or self._storage.newest(shard) for shard in shards}
+        found = {shard: committed.get(shard) or newest_manifest(self._storage, shard) for shard in shards}
         return {shard: name for shard, name in found.items() if name}
 
     def _follow_group(self, partitions: int) -> None:
         config = self._config
-        assert config.kafka and config.cluster
+
         if self._group and self._group.must_join_anew(partitions):
             self._group.close()
             self._group = self._term = None
-        self._group = self._group or Group(
-            config.kafka, config.cluster, self._name, self._monitor.predictions.topic or ""
-        )
+        self._group = self._group or self._join()
         if (term := self._group.term) == self._term:
             return
         self._term = None
         if term:
-            committed = self._committed(sorted(term[1]))
+            committed = self._committed(sorted(term.partitions))
             for number, shard in list(self._shards.items()):
-                if number not in term[1] or committed.get(number) not in shard.names:
+                if number not in term.partitions or committed.get(number) not in shard.backend.names:
                     self._shards.pop(number).give_up()
                     self._overview.judging &= number != 0
-            for number in sorted(term[1] - self._shards.keys()):
+            for number in sorted(term.partitions - self._shards.keys()):
                 self._shards[number] = Shard(
-                    self._name, number, config, self._sources, self._storage, committed.get(number)
+                    self._name, number, config, self._sources, self._storage, committed.get(number), wall_clock()
                 )
             self._term = term
             self._merging.next = 0.0
@@ -120,10 +125,10 @@ class Member:
         if time.monotonic() >= self._read_at:
             with self._reading.timed():
                 for shard in shards:
-                    shard.step(overview.history.state.settled)
-            self._read_at = min(
-                (shard.intake.next_read(self._reading.next) for shard in shards), default=self._reading.next
-            )
+                    shard.step(overview.history.state.settled, wall_clock())
+            usual = self._reading.seconds_left
+            pauses = [shard.loop.intake.pause_seconds(usual) for shard in shards]
+            self._read_at = time.monotonic() + min(pauses, default=usual)
         requested = []
         if self._merging.due:
             with self._merging.timed():
@@ -133,28 +138,28 @@ class Member:
                     requested = self._judge(ends)
                 self._health = self._measure(ends)
         # As in a single agent, an alert is saved before it is published.
-        revision = overview.watcher.state.lifecycle.revision
+        revision = overview.engine.state.lifecycle.revision
         unsaved = overview.judging and revision != self._saved_revision
         # Every agent reads every checkpoint, so in a backlog, where they show nothing current, fewer are made.
-        spacing = 1 if all(shard.intake.caught_up for shard in shards) else _BACKLOG_SPACING
+        spacing = 1 if all(shard.loop.intake.caught_up for shard in shards) else _BACKLOG_SPACING
         saving = self._saving
         if self._term and (unsaved or time.monotonic() >= saving.last + spacing * (saving.next - saving.last)):
             self.checkpoint()
         if not overview.judging or revision == self._saved_revision:
-            if requested:
-                self._storage.clear_request(requested)
+            for reference in requested:
+                self._references.clear(reference)
             self._publisher.publish(self._health)
             self.snapshot = replace(self._publisher.snapshot, rules=dict(overview.judgement.rules))
 
     def _judge(self, ends: Ends) -> list[Any]:
         overview = self._overview
         state = self._overview.history.state
-        before = dict(state.clocks), overview.judgement.rules, overview.watcher.state.lifecycle.revision
-        if requested := self._storage.requested_reference():
-            overview.watcher.set_reference(requested[0])
+        before = dict(state.clocks), overview.judgement.rules, overview.engine.state.lifecycle.revision
+        if requested := self._references.waiting():
+            overview.engine.set_reference(requested[0])
         overview.judge(ends, wall_clock())
-        if before != (state.clocks, overview.judgement.rules, overview.watcher.state.lifecycle.revision):
-            self._shards[0].unsaved = True
+        if before != (state.clocks, overview.judgement.rules, overview.engine.state.lifecycle.revision):
+            self._shards[0].loop.unsaved = True
             self._publisher.touch()
         return requested
 
@@ -164,13 +169,13 @@ class Member:
         lags = self._overview.lag(ends)
         manifests = [overview.manifests.get(shard) for shard in ends["predictions"]]
         saved = [
-            0 if each is None else each.checkpoint.saved_at if any(behind) else wall_clock()
+            0 if each is None or each.checkpoint is None else each.checkpoint.saved_at if any(behind) else wall_clock()
             for each, *behind in zip(manifests, *lags.values(), strict=True)
         ]
         outcomes = sum(lags["outcomes"]) if self._monitor.co_partitioned else max(lags["outcomes"])
         return Health(
             caught_up=overview.caught_up(ends),
-            problems=tuple({problem: 0 for shard in self._shards.values() for problem in shard.intake.problems}),
+            problems=tuple({problem: 0 for shard in self._shards.values() for problem in shard.loop.intake.problems}),
             lag={"predictions": sum(lags["predictions"]), "outcomes": outcomes},
             ledger_rows=sum(each.progress.ledger_rows for each in manifests if each),
             ledger_bytes=sum(each.progress.ledger_bytes for each in manifests if each),
@@ -180,25 +185,27 @@ class Member:
     def checkpoint(self) -> None:
         overview = self._overview
         group = self._group
+        revision = overview.engine.state.lifecycle.revision
         with self._saving.timed():
             for number, shard in self._shards.items():
-                judgement = overview.judgement if number == 0 and overview.judging else None
-                revision = overview.watcher.state.lifecycle.revision
                 if not group or not self._term or group.term != self._term:
                     return
-                if shard.unsaved or (judgement and revision != self._saved_revision):
-                    if not shard.checkpoint(judgement, group.commit):
-                        self._term = None  # the shard may be another's now, which Kafka will say
-                    elif judgement:
-                        self._saved_revision = revision
+                judgement = overview.judgement if number == 0 and overview.judging else None
+                if not shard.loop.unsaved and not (judgement and revision != self._saved_revision):
+                    continue
+                if judgement:
+                    overview.engine.save()
+                if not shard.checkpoint(judgement, partial(group.commit, self._term, number), wall_clock()):
+                    self._term = None  # the shard may be another's now, which Kafka will say
+                elif judgement:
+                    self._saved_revision = revision
 
     def summary(self) -> dict[str, Any]:
-        stored = SharedState(self._config, self._name, dict(self._overview.manifests))
-        state = stored.checkpoint().monitor
-        return summary(History(self._monitor, state.history, stored.panes(self._monitor, totals=ALL_TIME)), state)
+        stored = StoredMonitor(self._name, self._monitor, dict(self._overview.shards))
+        return summary(stored.totals(), stored.state)
 
     def close(self) -> None:
         for shard in self._shards.values():
-            shard.close()
+            shard.loop.close()
         if self._group:
             self._group.close()

@@ -3,94 +3,113 @@
 Totals replace totals, so reading a checkpoint twice changes nothing, and one that Kafka refused is never read.
 """
 
+from collections.abc import Iterator
 from copy import deepcopy
 
-from scorewatch.alerts.engine import Watcher
-from scorewatch.alerts.pipeline import Live
-from scorewatch.config import MonitorConfig
-from scorewatch.events.decoder import STREAMS
-from scorewatch.events.tasks import name_classes
-from scorewatch.runtime.cluster.merging import merge_into
+from scorewatch.alerts.engine import Engine
+from scorewatch.alerts.scene import Live
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS
 from scorewatch.runtime.cluster.placement import check_placement
-from scorewatch.runtime.cluster.shard import check_manifest, shard_meaning
-from scorewatch.state.encoding import Checkpoint, gather
-from scorewatch.state.storage import Judgement, Manifest, Storage
-from scorewatch.time import DAY, NEVER
+from scorewatch.state.checkpoint import Checkpoint, check_frozen, frozen_settings
+from scorewatch.state.merging import Pooled, merge_shards, whole_key
+from scorewatch.state.reader import load_shards
+from scorewatch.state.shared import Judgement, Manifest, SharedBackend
+from scorewatch.state.storage import Storage
+from scorewatch.state.store import load_day, release_old_days
+from scorewatch.stats.accumulator import Accumulator
+from scorewatch.time import DAY, FOREVER, NEVER
 from scorewatch.windows.history import History
-from scorewatch.windows.panes import Panes
+from scorewatch.windows.panes import PaneKey, Panes
 from scorewatch.windows.settling import move_clocks
 
 Ends = dict[str, dict[int, int]]  # of each stream's partitions
 
 
 class Overview:
+    """The merged history and its rules. Only the owner of shard 0 is `judging`; the others adopt its judgement."""
+
     def __init__(self, name: str, config: MonitorConfig, storage: Storage) -> None:
         self._name = name
         self._config = config
         self._storage = storage
-        self.manifests: dict[int, Manifest] = {}
-        self._names: dict[int, str] = {}
-        self._loaded: dict[tuple[int, int], list[str]] = {}  # the files of each shard's days that are in memory
-        self.judgement = Judgement(Checkpoint(shard_meaning(config)))
+        self.shards: dict[int, SharedBackend] = {}
+        self._pooled: Pooled = set()
+        self.judgement = Judgement(Checkpoint(frozen_settings(config, clustered=True)))
         state = self.judgement.checkpoint.monitor
-        name_classes(config, state.history.classes)
-        self.history = History(config, state.history, Panes(config.catalogue.task))
-        self.watcher = Watcher(self.history, state.watcher)
+        self.history = History(config, state.history, Panes(config.catalogue.reading_type, (), self._load_day))
+        self.engine = Engine(self.history, state.engine)
         self.judging = False
 
+    @property
+    def manifests(self) -> dict[int, Manifest]:
+        return {shard: backend.manifest for shard, backend in self.shards.items()}
+
     def refresh(self, committed: dict[int, str], judging: bool) -> bool:
-        """Read the checkpoints that are new. An agent that is not `judging` takes over the judge's state too."""
-        new = {shard: name for shard, name in committed.items() if self._names.get(shard) != name}
-        for shard, name in sorted(new.items()):
-            manifest = self._storage.manifest(shard, name)
-            check_manifest(self._name, manifest, self._config)
-            if manifest.judgement and not self.judging:
-                self._adopt(manifest.judgement)
-            self._load_panes(shard, manifest)
-            self.manifests[shard] = manifest
-            self._names[shard] = name
-        if judging != self.judging and (latest := self.manifests.get(0)) and latest.judgement:
-            self._adopt(latest.judgement)
-        changed = bool(new) or judging != self.judging
+        """Read the checkpoints that are new. Says whether anything has changed."""
+        new = {
+            shard: SharedBackend(self._storage, shard, name)
+            for shard, name in committed.items()
+            if shard not in self.shards or name not in self.shards[shard].names
+        }
+        if not new and judging == self.judging:
+            return False
+        for shard, backend in new.items():
+            assert backend.manifest.checkpoint
+            check_frozen(self._name, backend.manifest.checkpoint.frozen, self.judgement.checkpoint.frozen)
+            self._replace(shard, backend)
+        latest = self.manifests[0].judgement if 0 in self.shards else None
+        if latest and (judging != self.judging or (0 in new and not judging)):
+            self._adopt(latest)
         self.judging = judging
-        if changed and self.manifests:
+        if self.shards:
             check_placement(self._config, self.manifests.values())
-            states = [manifest.checkpoint.monitor for manifest in self.manifests.values()]
-            merge_into(self.judgement.checkpoint.monitor, self.history, states)
-            if any(state.watcher.scored for state in states):
-                self.watcher.saw_scores()
-        return changed
+            self._merge()
+        return True
+
+    def _merge(self) -> None:
+        states = [manifest.state for manifest in self.manifests.values()]
+        pooled = merge_shards(self.judgement.checkpoint.monitor, self.engine, states)
+        if pooled != self._pooled:
+            self._pooled = pooled
+            for day in self.history.panes.days(NEVER, FOREVER):
+                self.history.panes.reload(day)
+        release_old_days(self.history)
 
     def _adopt(self, judgement: Judgement) -> None:
-        own = self.judgement
         theirs = deepcopy(judgement)
-        own.rules = theirs.rules
-        own.checkpoint.in_memory_from = theirs.checkpoint.in_memory_from
-        own.checkpoint.monitor.history = theirs.checkpoint.monitor.history
-        own.checkpoint.monitor.watcher = theirs.checkpoint.monitor.watcher
-        self.history.adopt(own.checkpoint.monitor.history)
-        self.watcher.adopt(own.checkpoint.monitor.watcher)
-        name_classes(self._config, self.history.state.classes)
-        self._evict()
+        self.judgement.rules = theirs.rules
+        state = self.judgement.checkpoint.monitor
+        state.history = theirs.checkpoint.monitor.history
+        state.engine = theirs.checkpoint.monitor.engine
+        self.history.adopt(state.history)
+        self.engine.adopt(state.engine)
 
-    def _load_panes(self, shard: int, manifest: Manifest) -> None:
+    def _replace(self, shard: int, backend: SharedBackend) -> None:
+        """Bring the days that are in memory up to a shard's new manifest. The others load from it when asked for."""
         panes = self.history.panes
-        for day, files in manifest.days.items():
-            loaded = self._loaded.get((shard, day), [])
-            if day >= self.judgement.checkpoint.in_memory_from and files != loaded:
-                added = bool(loaded) and files[: len(loaded)] == loaded
-                found = self._storage.panes(shard, files[len(loaded) :] if added else files)
-                for key in [] if added else [key for key in panes.keys(day, day + DAY) if key.shard == shard]:
+        before = self.shards[shard].manifest.days if shard in self.shards else {}
+        self.shards[shard] = backend
+        for day, files in backend.manifest.days.items():
+            loaded = before.get(day, [])
+            if files == loaded:
+                continue
+            if not panes.in_memory(day):
+                panes.reload(day)
+                continue
+            # A further file holds only the panes that changed, which replace those of the same key.
+            added = bool(loaded) and files[: len(loaded)] == loaded and not self._pooled
+            found = load_day(self._config, backend, day, len(loaded) if added else 0)
+            replaced = {key._replace(shard=shard) for key, _ in found}
+            for key in list(panes.keys(day, day + DAY)):
+                if key.shard == shard and (key in replaced or not added):
                     panes.remove(key)
-                for key, data in found.items():
-                    gather(panes, key._replace(shard=shard), data)
-                self._loaded[shard, day] = files
+            for key, pane in found:
+                panes.put(whole_key(key, shard, self._pooled), pane)
         panes.changed.clear()
 
-    def _evict(self) -> None:
-        before = self.judgement.checkpoint.in_memory_from
-        self.history.panes.evict(before)
-        self._loaded = {key: files for key, files in self._loaded.items() if key[1] >= before}
+    def _load_day(self, day: int) -> Iterator[tuple[PaneKey, Accumulator]]:
+        return load_shards(self._config, self.shards, self._pooled, day)
 
     def lag(self, ends: Ends) -> dict[str, list[int]]:
         """For each stream, the records that each shard's checkpoint is behind by."""
@@ -98,7 +117,7 @@ class Overview:
         for stream, shard in ((stream, shard) for stream in STREAMS for shard in ends["predictions"]):
             manifest = self.manifests.get(shard)
             topic = getattr(self._config, stream).topic
-            lanes = manifest.checkpoint.feed.lanes[stream] if manifest else {}
+            lanes = manifest.checkpoint.feed.lanes[stream] if manifest and manifest.checkpoint else {}
             offsets = {name: lane.cursor["offset"] for name, lane in lanes.items() if lane.cursor}
             own = [p for p in ends[stream] if p == shard or (stream == "outcomes" and not self._config.co_partitioned)]
             lags[stream].append(sum(max(ends[stream][p] - offsets.get(f"{topic}[{p}]", 0), 0) for p in own))
@@ -115,7 +134,7 @@ class Overview:
         clocks = {}
         for stream, lags in self.lag(ends).items():
             manifests = [self.manifests.get(shard) for shard in ends["predictions"]]
-            readings = [each.checkpoint.monitor.history.clocks[stream] if each else NEVER for each in manifests]
+            readings = [each.state.history.clocks[stream] if each else NEVER for each in manifests]
             held = [
                 reading
                 for reading, lag, each in zip(readings, lags, manifests, strict=True)
@@ -125,10 +144,7 @@ class Overview:
             ]
             clocks[stream] = min(held) if held else max(readings, default=NEVER)
         move_clocks(self.history, clocks)
-        self.watcher.advance()
+        self.engine.advance()
         stalled = {stream: why for each in self.manifests.values() for stream, why in each.progress.stalled.items()}
-        self.watcher.pipeline.judge(state.ledger.hours, Live(wall, self.caught_up(ends), stalled))
-        checkpoint = self.judgement.checkpoint
-        self.judgement.rules = self.watcher.rule_states()
-        checkpoint.in_memory_from = max(checkpoint.in_memory_from, self.watcher.needed_from)
-        self._evict()
+        self.engine.judge_streams(state.ledger.hours, Live(wall, self.caught_up(ends), stalled))
+        self.judgement.rules = self.engine.rule_states()

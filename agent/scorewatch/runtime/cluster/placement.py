@@ -4,10 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 
-from scorewatch.config import MonitorConfig
+from scorewatch.config.monitor import MonitorConfig
 from scorewatch.errors import UserError
 from scorewatch.sources.source import Poll, Source
-from scorewatch.state.storage import Manifest
+from scorewatch.state.shared import Manifest
 
 _LOOK_EVERY_SECONDS = 60
 

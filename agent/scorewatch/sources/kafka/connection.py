@@ -1,13 +1,14 @@
 """Connection settings for kafka-python, and what its failures mean to a user."""
 
 import ssl
+from functools import partial
 from typing import Any
 
 from kafka import errors
-from kafka.net.compat import KafkaNetClient
 
-from scorewatch.config.root import KafkaConfig
+from scorewatch.config.services import KafkaConfig
 from scorewatch.errors import Unavailable, UserError
+from scorewatch.sources.kafka.internals import watched_network
 
 TIMEOUT_MS = 5000
 _REFUSALS = errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError
@@ -38,19 +39,6 @@ def settings(config: KafkaConfig) -> dict[str, Any]:
     return options
 
 
-class _Greedy:
-    """A socket that gives all it has. The client asks for 4 KB at a time, and each call waits for the GIL anew."""
-
-    def __init__(self, socket: Any) -> None:
-        self._socket = socket
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._socket, name)
-
-    def recv(self, _: int) -> Any:
-        return self._socket.recv(1 << 20)
-
-
 def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
     """A kafka-python client of this class.
 
@@ -58,27 +46,7 @@ def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
     """
     networks: list[Any] = []
     causes: list[Exception] = []
-
-    def network(**configs: Any) -> Any:
-        networks.append(client := KafkaNetClient(**configs))
-        get_connection = client._manager.get_connection
-        build_transport = client._manager._build_transport
-
-        def watched(*arguments: Any, **keywords: Any) -> Any:
-            connection = get_connection(*arguments, **keywords)
-            if not client._manager.bootstrapped:
-                connection.init_future.add_errback(causes.append)
-            return connection
-
-        async def greedy(*arguments: Any, **keywords: Any) -> Any:
-            transport = await build_transport(*arguments, **keywords)
-            transport._sock = _Greedy(transport._sock)
-            return transport
-
-        client._manager.get_connection = watched
-        client._manager._build_transport = greedy
-        return client
-
+    network = partial(watched_network, networks.append, causes.append)
     try:
         return kind(**settings(config), **options, kafka_client=network)
     except errors.KafkaError as error:
@@ -86,10 +54,10 @@ def connect(kind: Any, config: KafkaConfig, **options: Any) -> Any:
         cause = min([*causes, error], key=lambda each: not isinstance(each, _REFUSALS))
         for client in networks:
             client.close()
-        raise Unavailable(explain(config, cause)) from None
+        raise Unavailable(explain_error(config, cause)) from None
 
 
-def explain(config: KafkaConfig, error: Exception) -> str:
+def explain_error(config: KafkaConfig, error: Exception) -> str:
     where = ", ".join(config.bootstrap_servers)
     if isinstance(error, UserError | Unavailable):
         return str(error)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
 
-from scorewatch.config.root import KafkaConfig
+from scorewatch.config.services import KafkaConfig
 from scorewatch.errors import Unavailable
-from scorewatch.sources.kafka.connection import TIMEOUT_MS, connect, explain, settings
+from scorewatch.sources.kafka.connection import TIMEOUT_MS, connect, explain_error, settings
 
 _REFRESH_SECONDS = 2.0
 # Older offsets could make a partition with a backlog look caught up, and let the clock run past its events.
@@ -24,6 +24,8 @@ class Topic(NamedTuple):
 
 
 class Directory:
+    """Answers from what its thread last saw, and raises `Unavailable` when that is too old."""
+
     def __init__(self, config: KafkaConfig) -> None:
         self.config = config
         settings(config)  # a missing secret or certificate shows at the start
@@ -55,7 +57,7 @@ class Directory:
         try:
             found = self._offsets([TopicPartition(topic, partition) for partition in partitions], time_ms)
         except (errors.KafkaError, AttributeError) as error:  # the latter between two connections
-            raise Unavailable(explain(self.config, error)) from None
+            raise Unavailable(explain_error(self.config, error)) from None
         return {place.partition: offset for place, offset in found.items()}
 
     def _offsets(self, places: list[Any], spec: Any) -> dict[Any, int]:
@@ -73,7 +75,7 @@ class Directory:
                     self._trouble = "Waiting for Kafka."
             except Exception as error:  # whatever it is, this thread must outlive it
                 self._topics = {}
-                self._trouble = explain(self.config, error)
+                self._trouble = explain_error(self.config, error)
                 self._disconnect()
         self._disconnect()
 
@@ -95,7 +97,7 @@ class Directory:
             error = errors.for_code(topic["error_code"])
             bounds = {place.partition: (firsts[place], ends[place]) for place in places if place.topic == name}
             if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
-                topics[name] = explain(self.config, error(name))
+                topics[name] = explain_error(self.config, error(name))
             elif len(bounds) < len(topic["partitions"]):
                 topics[name] = f"A partition of topic {name} has no leader."
             else:

@@ -1,19 +1,17 @@
-"""What a broker sent of one partition, taken whole.
-
-kafka-python makes three objects of each record, at several times the cost of all else that the agent does with it.
-This stands in for the class that does so, and leaves requests, leaders and positions to the client.
-"""
+"""Every use of kafka-python's private parts. Read this file through before moving that pin."""
 
 import struct
+from collections.abc import Callable
 from typing import Any
 
 from crc32c import crc32c
-from kafka import codec
+from kafka import OffsetAndMetadata, codec
 from kafka.consumer.fetcher import Fetcher
-from kafka.errors import CorruptRecordError
+from kafka.errors import CorruptRecordError, NoError
+from kafka.net.compat import KafkaNetClient
 
-from scorewatch.sources.kafka.reader import MAX_MESSAGES, Messages
-from scorewatch.sources.kafka.records import Batch, messages_of
+from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages
+from scorewatch.sources.kafka.records import RecordBatch, messages_of
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Envelope
 
@@ -33,6 +31,12 @@ _RECORD_BYTES = 200  # decompressed, and more for each record; what lies beyond 
 
 
 class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
+    """What a broker sent of one partition, taken whole.
+
+    kafka-python makes three objects of each record, at several times the cost of all else that the agent does with
+    it. This stands in for the class that does so, and leaves requests, leaders and positions to the client.
+    """
+
     next_fetch_offset: int
 
     def __init__(self, offset: int, place: Any, records: Any, **options: Any) -> None:
@@ -52,10 +56,10 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         self.drain()
         return [messages] * len(messages.values)
 
-    def _committed_batches(self) -> tuple[list[Batch], int, int]:
+    def _committed_batches(self) -> tuple[list[RecordBatch], int, int]:
         """With the offset that follows them, and the leader's epoch."""
         data = self._data
-        batches = list[Batch]()
+        batches = list[RecordBatch]()
         place = 0
         room = _MAX_BYTES
         following = self.fetch_offset
@@ -100,3 +104,61 @@ def _one_by_one(records: list[Any]) -> Messages:
         lambda: [record.timestamp for record in records],
         lambda: [Envelope(record.key, record.headers) for record in records],
     )
+
+
+def fetch_in_columns(consumer: Any) -> None:
+    """From now on a poll gives, for each partition, one `Messages` repeated for each of its records."""
+    consumer._fetcher.PartitionRecords = Fetched
+
+
+class _Greedy:
+    """A socket that gives all it has. The client asks for 4 KB at a time, and each call waits for the GIL anew."""
+
+    def __init__(self, socket: Any) -> None:
+        self._socket = socket
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._socket, name)
+
+    def recv(self, _: int) -> Any:
+        return self._socket.recv(1 << 20)
+
+
+def watched_network(opened: Callable[[Any], None], failed: Callable[[Exception], None], **configs: Any) -> Any:
+    """A client's network, which reports itself and why each of its first connections fails."""
+    network = KafkaNetClient(**configs)
+    opened(network)
+    manager = network._manager
+    get_connection = manager.get_connection
+    build_transport = manager._build_transport
+
+    def watched(*arguments: Any, **keywords: Any) -> Any:
+        connection = get_connection(*arguments, **keywords)
+        if not manager.bootstrapped:
+            connection.init_future.add_errback(failed)
+        return connection
+
+    async def greedy(*arguments: Any, **keywords: Any) -> Any:
+        transport = await build_transport(*arguments, **keywords)
+        transport._sock = _Greedy(transport._sock)
+        return transport
+
+    manager.get_connection = watched
+    manager._build_transport = greedy
+    return network
+
+
+def commit_in_generation(
+    admin: Any, group: str, generation: int, member: str, place: Any, offset: int, metadata: str
+) -> None:
+    """Commit as a member of this very generation. A consumer would use whichever it is in by then."""
+    request = admin._alter_group_offsets_request(group, {place: OffsetAndMetadata(offset, metadata)})
+    request.generation_id_or_member_epoch = generation
+    request.member_id = member
+
+    async def send() -> Any:
+        return await admin._manager.send(request, node_id=await admin._find_coordinator_id(group))
+
+    error = admin._alter_group_offsets_process_response(admin._manager.run(send))[place]
+    if error is not NoError:
+        raise error(f"commit of {place} in generation {generation}")

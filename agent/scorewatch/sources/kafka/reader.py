@@ -1,49 +1,72 @@
-"""The little that is asked of a Kafka consumer, and the choice between the two that can do it."""
+"""A consumer of some partitions, at positions that the checkpoint gives."""
 
-from collections.abc import Callable, Collection, Sequence
-from importlib.util import find_spec
-from typing import NamedTuple, Protocol
+from collections.abc import Collection
 
-from scorewatch.config.root import KafkaConfig
-from scorewatch.errors import UserError
-from scorewatch.sources.packed import Packed
-from scorewatch.sources.source import Envelope
+from kafka import KafkaConsumer, TopicPartition, errors
 
-MAX_MESSAGES = 50_000
+from scorewatch.config.services import KafkaConfig
+from scorewatch.errors import Unavailable
+from scorewatch.sources.kafka.connection import connect, explain_error
+from scorewatch.sources.kafka.internals import fetch_in_columns
+from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages
 
-
-class Messages(NamedTuple):
-    """Consecutive messages of one partition. All but the values are taken out only when asked for."""
-
-    values: Packed
-    offset: Callable[[int], int]
-    timestamps: Callable[[], list[int]]
-    envelopes: Callable[[], Sequence[Envelope]]
+# Larger fetches cost less for each record, until their copies no longer fit the memory that malloc keeps at hand.
+_FETCH_BYTES = 6 << 20
+_PARTITION_BYTES = 3 << 20
+_WAITING_BYTES = 128 << 20  # a fetch of each paused partition may wait in memory
 
 
 class OutOfRange(Exception):
     """A position is no longer, or not yet, in its partition."""
 
 
-class Reader(Protocol):
+class Reader:
     """Reads committed records of some partitions of one topic. Every call may raise `Unavailable`."""
 
+    def __init__(self, config: KafkaConfig, topic: str, offsets: dict[int, int]) -> None:
+        self._config = config
+        self._positions = dict(offsets)
+        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._paused: set[int] = set()
+        self._consumer = connect(
+            KafkaConsumer,
+            config,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            allow_auto_create_topics=False,
+            metrics_enabled=False,
+            fetch_max_bytes=_FETCH_BYTES,
+            max_partition_fetch_bytes=min(_WAITING_BYTES // len(offsets), _PARTITION_BYTES),
+        )
+        fetch_in_columns(self._consumer)
+        self._consumer.assign(list(self._places.values()))
+        for partition, offset in offsets.items():
+            self._consumer.seek(self._places[partition], offset)
+
     def fetch(self, paused: Collection[int]) -> dict[int, Messages]:
-        """What has arrived, without waiting. May raise `OutOfRange`."""
+        self._consumer.pause(*(self._places[partition] for partition in set(paused) - self._paused))
+        self._consumer.resume(*(self._places[partition] for partition in self._paused - set(paused)))
+        self._paused = set(paused)
+        try:
+            fetched = self._consumer.poll(timeout_ms=0, max_records=MAX_MESSAGES)
+        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
+            raise OutOfRange from None
+        except errors.KafkaError as error:
+            raise Unavailable(explain_error(self._config, error)) from None
+        parts: dict[int, Messages] = {place.partition: repeated[0] for place, repeated in fetched.items()}
+        assert all(repeated[0] is repeated[-1] for repeated in fetched.values()), "one fetch of a partition at a time"
+        for partition, messages in parts.items():
+            self._positions[partition] = messages.offset(-1) + 1
+        return parts
 
     def positions(self) -> dict[int, int]:
-        """The next offset of each partition, past any transaction markers."""
+        for partition, place in self._places.items():
+            try:
+                self._positions[partition] = self._consumer.position(place, timeout_ms=0) or self._positions[partition]
+            except errors.KafkaError:
+                continue  # the next fetch meets the same error
+        return self._positions
 
-    def close(self) -> None: ...
-
-
-def reader_class(config: KafkaConfig) -> Callable[[KafkaConfig, str, dict[int, int]], Reader]:
-    if config.client == "kafka-python":
-        from scorewatch.sources.kafka.consumer import PureReader
-
-        return PureReader
-    if not find_spec("confluent_kafka"):
-        raise UserError("`kafka.client` asks for confluent-kafka. Install scorewatch with the `fast` extra.")
-    from scorewatch.sources.kafka.confluent import ConfluentReader
-
-    return ConfluentReader
+    def close(self) -> None:
+        self._consumer.close(autocommit=False)

@@ -7,18 +7,18 @@ from kafka.errors import CorruptRecordError
 from kafka.record.util import decode_varint
 
 from scorewatch.columns import Array
-from scorewatch.sources.kafka.reader import Messages
+from scorewatch.sources.kafka.messages import Messages
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Envelope
 
 # Its records, decompressed; their number; the offset and the time that they count from; and whether that time is the
 # broker's, which stands for them all.
-Batch = tuple[bytes, int, int, int, int]
+RecordBatch = tuple[bytes, int, int, int, int]
 # What a length's first byte adds to the place: its share of the length, and the one or two bytes that state it.
 _SHORT = [(low & 127) // 2 + 1 + low // 128 for low in range(256)]
 
 
-def messages_of(batches: Sequence[Batch], first: int) -> Messages:
+def messages_of(batches: Sequence[RecordBatch], first: int) -> Messages:
     """From the `first` offset on, since a fetch starts with the whole batch that holds it."""
     bodies, counts, *fields = zip(*batches, strict=True)
     data = b"".join(bodies)

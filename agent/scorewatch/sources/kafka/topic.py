@@ -3,10 +3,11 @@
 import time
 from collections.abc import Collection
 
-from scorewatch.config import StreamConfig
+from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable
 from scorewatch.sources.kafka.directory import Directory, Topic
-from scorewatch.sources.kafka.reader import Messages, OutOfRange, Reader, reader_class
+from scorewatch.sources.kafka.messages import Messages
+from scorewatch.sources.kafka.reader import OutOfRange, Reader
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Cursor, Loss, Poll
 
@@ -14,6 +15,8 @@ _NOTHING = Messages(Packed.of([]), int, list, list)
 
 
 class TopicSource:
+    """Reads each partition on from its cursor, and connects anew whenever the topic has changed."""
+
     def __init__(
         self,
         directory: Directory,
@@ -29,7 +32,7 @@ class TopicSource:
         self._cursors = dict(cursors)
         self._start = start
         self._only = only
-        self._open = reader_class(directory.config)
+
         self._reader: Reader | None = None
         self._identity = ""
         self._offsets: dict[int, int] = {}
@@ -50,7 +53,7 @@ class TopicSource:
         if self._reader is None or topic.identity != self._identity or bounds.keys() != self._offsets.keys():
             self.close()
             self._seek(topic, bounds)
-            self._reader = self._open(self._directory.config, self._topic, self._offsets)
+            self._reader = Reader(self._directory.config, self._topic, self._offsets)
         try:
             fetched = self._reader.fetch([partition for partition in bounds if self._name(partition) in paused])
         except OutOfRange:

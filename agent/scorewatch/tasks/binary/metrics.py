@@ -8,14 +8,14 @@ from scorewatch.stats import operating_points
 from scorewatch.stats.confusion import FN, FP, TN, TP
 from scorewatch.stats.intervals import Estimate, f1_from_jaccard
 from scorewatch.stats.metric import POSITIVE, SHARE, SIGNED, UP_TO_ONE, Metric
-from scorewatch.tasks.binary.reading import Binary
+from scorewatch.tasks.binary.reading import BinaryReading
 
 _at_threshold = partial(Metric, per="threshold")
 _of_probabilities = partial(Metric, needs=lambda settings: settings.score_scale != "raw")
 
 
 def _count(name: str, cell: int, meaning: str) -> Metric:
-    def formula(reading: Binary, threshold: float | None) -> Estimate | None:
+    def formula(reading: BinaryReading, threshold: float | None) -> Estimate | None:
         return reading.confusion(threshold).cell(cell)
 
     title = name.replace("_", " ").capitalize()
@@ -24,21 +24,21 @@ def _count(name: str, cell: int, meaning: str) -> Metric:
     )
 
 
-def _share(hits: tuple[int, ...], misses: tuple[int, ...]) -> Callable[[Binary, float | None], Estimate | None]:
+def _share(hits: tuple[int, ...], misses: tuple[int, ...]) -> Callable[[BinaryReading, float | None], Estimate | None]:
     return lambda reading, threshold: reading.confusion(threshold).share(hits, misses)
 
 
-def _prevalence(reading: Binary) -> float | None:
+def _prevalence(reading: BinaryReading) -> float | None:
     estimate = reading.confusion().share((TP, FN), (TN, FP))
     return estimate.value if estimate else None
 
 
-def _flag_rate(reading: Binary) -> float | None:
+def _flag_rate(reading: BinaryReading) -> float | None:
     estimate = reading.confusion().share((TP, FP), (TN, FN))
     return estimate.value if estimate else None
 
 
-def _entropy(reading: Binary) -> float | None:
+def _entropy(reading: BinaryReading) -> float | None:
     rate = reading.base_rate
     return rate and -rate * math.log(rate) - (1 - rate) * math.log1p(-rate)
 
@@ -116,7 +116,7 @@ METRICS = [
         better="higher",
         range=SHARE,
         meaning="Precision among the highest scores that `review_capacity` rows a day would cover.",
-        formula=Binary.precision_at_capacity,
+        formula=BinaryReading.precision_at_capacity,
         baseline="The prevalence.",
         misleads="Rises with traffic, since there is more to choose from.",
         trivial=_prevalence,
@@ -237,13 +237,13 @@ METRICS = [
         better="lower",
         range=POSITIVE,
         meaning="Mean cost of errors per row, from `costs`.",
-        formula=lambda r, threshold: r.confusion(threshold).cost(r.settings.costs),
+        formula=lambda r, threshold: r.confusion(threshold).cost(r.settings.error_costs),
         baseline="The cheaper of flagging everything and nothing.",
         misleads="Rises with prevalence though the model is unchanged.",
         trivial=lambda r: (
-            (rate := _prevalence(r)) and min((1 - rate) * r.settings.costs[0], rate * r.settings.costs[1])
+            (rate := _prevalence(r)) and min((1 - rate) * r.settings.error_costs[0], rate * r.settings.error_costs[1])
         ),
-        needs=lambda settings: settings.costs is not None,
+        needs=lambda settings: settings.error_costs is not None,
     ),
     Metric(
         name="prevalence",
@@ -268,7 +268,7 @@ METRICS = [
         better="neither",
         range=SHARE,
         meaning="Share of all predictions that are flagged. Needs no labels.",
-        formula=Binary.served_flag_rate,
+        formula=BinaryReading.served_flag_rate,
     ),
     _of_probabilities(
         name="log_loss",
@@ -287,7 +287,7 @@ METRICS = [
         better="lower",
         range=POSITIVE,
         meaning="Log loss over that of always predicting the prevalence.",
-        formula=Binary.normalized_log_loss,
+        formula=BinaryReading.normalized_log_loss,
         baseline="1.",
         misleads="Mixes ordering with calibration.",
         chance=1.0,
@@ -309,7 +309,7 @@ METRICS = [
         better="higher",
         range=UP_TO_ONE,
         meaning="Share of the Brier score saved over always predicting the prevalence.",
-        formula=Binary.brier_skill,
+        formula=BinaryReading.brier_skill,
         baseline="0.",
         misleads="Mixes ordering with calibration.",
         chance=0.0,
@@ -342,7 +342,7 @@ METRICS = [
         better="neither",
         range=SHARE,
         meaning="The Brier score of always predicting the prevalence.",
-        formula=Binary.brier_uncertainty,
+        formula=BinaryReading.brier_uncertainty,
         has_interval=False,
     ),
     _of_probabilities(
@@ -371,7 +371,7 @@ METRICS = [
         better="centred",
         range=SIGNED,
         meaning="Mean probability minus prevalence.",
-        formula=Binary.calibration_bias,
+        formula=BinaryReading.calibration_bias,
         baseline="0.",
         misleads="Opposite errors in two segments cancel.",
     ),
@@ -381,7 +381,7 @@ METRICS = [
         better="centred",
         range=POSITIVE,
         meaning="Predicted positives over observed positives.",
-        formula=Binary.calibration_ratio,
+        formula=BinaryReading.calibration_ratio,
         baseline="1.",
         misleads="Opposite errors in two segments cancel.",
         trivial=lambda r: 1.0,

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from scorewatch.stats.confusion import Confusion
 from scorewatch.stats.curves import Curve
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.settings import Settings
+from scorewatch.tasks.binary.settings import BinarySettings
 from scorewatch.time import DAY
 
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
@@ -24,11 +25,11 @@ def sigmoid(log_odds: Array) -> Array:
     return np.asarray(np.exp(-np.logaddexp(0.0, -log_odds)))
 
 
-def to_probabilities(settings: Settings, scores: Array) -> Array:
+def to_probabilities(settings: BinarySettings, scores: Array) -> Array:
     return sigmoid(scores) if settings.score_scale == "logit" else scores
 
 
-def _flags(settings: Settings, rows: Table) -> Array:
+def _flags(settings: BinarySettings, rows: Table) -> Array:
     return np.asarray(np.where(rows["decision"] < 0, rows["score"] >= settings.thresholds[0], rows["decision"] > 0))
 
 
@@ -38,22 +39,26 @@ def _scored(rows: Table) -> tuple[Array, Array | None]:
     return (np.where(missing, 0.0, rows["score"]), ~missing) if missing.any() else (rows["score"], None)
 
 
-def _add_scores(addition: Addition, settings: Settings, scores: Array, among: Array | None, rows: Array) -> None:
+def _add_scores(addition: Addition, settings: BinarySettings, scores: Array, among: Array | None, rows: Array) -> None:
     keys = bins.probability_keys(scores) if settings.score_scale == "probability" else bins.number_keys(scores)
     entries = Entries(keys, addition.bin_weight, rows)
     owners = None if among is None else among.nonzero()[0]
     addition.bins("scores", entries if owners is None else entries.take(owners), owners)
 
 
-class Binary(Reading):
+class BinaryReading(Reading):
+    """The formulas of a binary model."""
+
+    settings: BinarySettings
     enough = 30
+    delay_names = ("negatives", "positives")
     evidence_unit = "positives"
     # The histogram's rows are all served weight, positive and negative. Labels never change which bins are in use.
     whole_layouts = EXACT | {"scores": Layout(3, 8192)}
     segment_layouts = EXACT | {"scores": Layout(3, 2048)}
 
     @classmethod
-    def served(cls, settings: Settings, rows: Table) -> Addition:
+    def served(cls, settings: BinarySettings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         scores, among = _scored(rows)
         addition.count("served flags", _flags(settings, rows).view(np.uint8))
@@ -63,7 +68,7 @@ class Binary(Reading):
         return addition
 
     @classmethod
-    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+    def labelled(cls, settings: BinarySettings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
         label = rows["value"]
         scores, among = _scored(rows)
@@ -89,11 +94,19 @@ class Binary(Reading):
             Reliability.add(addition, probabilities, label)
         return addition
 
+    @classmethod
+    def delay_classes(cls, rows: Table) -> Array:
+        return np.asarray(rows["value"] == 1)
+
     @property
     def evidence(self) -> int:
         """Rows of the rarer class."""
-        positives = round(self.sums["positives"])
+        positives = round(self.sums["positives"]) if self.samples else 0
         return min(positives, self.samples - positives)
+
+    @property
+    def scarce_unit(self) -> str:
+        return "negatives" if self.samples and 2 * self.sums["positives"] > self.samples else "positives"
 
     def confusion(self, threshold: float | None = None) -> Confusion:
         return self._main_confusion if threshold is None else self._confusion(f"confusion {threshold}")
@@ -111,7 +124,45 @@ class Binary(Reading):
         return (bins.key_probabilities if self.settings.score_scale == "probability" else bins.key_numbers)(middles)
 
     def outputs(self) -> tuple[Array, Array]:
+        """The scores; or of a model that logs none, its decisions."""
+        if self.predictions and not len(self._bin_scores):
+            return np.array([0.0, 1.0]), self.sums.dense("served flags", 2)
         return self._bin_scores, self.accumulator.table("scores").values[0]
+
+    @property
+    def constant_output(self) -> bool:
+        return self.sums["served scores"] > 0 and super().constant_output
+
+    def output_statistics(self) -> dict[str, Estimate | None]:
+        flags = None if "served flags" in self.lacking else self.served_flag_rate()
+        return super().output_statistics() | {"served_flag_rate": flags}
+
+    def labelled_scores(self) -> tuple[Array, Array, Array] | None:
+        return self.histogram if self.samples and self.curve else None
+
+    def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
+        scores = self._bin_scores[::-1]
+        weights = self.accumulator.table("scores").values[0][::-1]
+        positives = weights * np.interp(scores, *calibration)
+        if not positives.any() or not (weights - positives).any():
+            return {}
+        curve = Curve(positives, weights - positives)
+        flagged = scores >= self.settings.thresholds[0]
+        values = {
+            "pr_auc": curve.pr_auc.value,
+            "roc_auc": curve.roc_auc.value,
+            "prevalence": curve.total_positive / float(weights.sum()),
+            "recall": float(positives[flagged].sum()) / curve.total_positive,
+        }
+        if flagged.any():
+            values["precision"] = float(positives[flagged].sum() / weights[flagged].sum())
+        return values
+
+    def details(self, names: list[str]) -> dict[str, Any]:
+        if not self.samples or not self.reliability:
+            return {}
+        table = zip(*(column.tolist() for column in self.reliability), strict=True)
+        return {"reliability": [{"rows": n, "predicted": p / n, "observed": o / n} for n, p, o in table]}
 
     @cached_property
     def _served_flags(self) -> tuple[float, float, float, float]:
@@ -121,6 +172,8 @@ class Binary(Reading):
 
     def _with_false_alarm(self, mean: Estimate | None, value: float, among: str) -> Estimate | None:
         """Under downsampling a few heavy false alarms carry much of a mean, so its upper end allows for one more."""
+        if "served flags" in self.lacking:
+            return mean
         flagged, passed, flagged_squares, passed_squares = self._served_flags
         if mean is None or mean.upper is None or not flagged or not passed:
             return mean

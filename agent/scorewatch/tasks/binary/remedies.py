@@ -8,8 +8,8 @@ import numpy as np
 from scorewatch.columns import Array
 from scorewatch.review.evidence import Evidence
 from scorewatch.stats.calibration import isotonic
-from scorewatch.stats.settings import Settings
-from scorewatch.tasks.binary.reading import Binary, sigmoid, to_probabilities
+from scorewatch.tasks.binary.reading import BinaryReading, sigmoid, to_probabilities
+from scorewatch.tasks.binary.settings import BinarySettings
 
 _ISOTONIC_POSITIVES = 1000  # on fewer, Platt's two numbers carry over to other days better
 _FLOOR = 1e-7
@@ -25,7 +25,7 @@ class Sweep(NamedTuple):
     total: float
 
     @staticmethod
-    def of(reading: Binary) -> "Sweep":
+    def of(reading: BinaryReading) -> "Sweep":
         scores, positives, negatives = (column[::-1] for column in reading.histogram)
         hits = positives.cumsum()
         return Sweep(scores, hits, negatives.cumsum(), hits[-1] - hits, float(hits[-1] + negatives.sum()))
@@ -39,9 +39,9 @@ class Sweep(NamedTuple):
         cost: Array = (costs[0] * self.false_alarms + costs[1] * self.misses) / self.total
         return cost
 
-    def goal(self, settings: Settings) -> Array:
+    def goal(self, settings: BinarySettings) -> Array:
         """What a threshold is chosen for, higher being better: cost where that is known, else F1."""
-        return -self.cost(settings.costs) if settings.costs else self.fbeta(1.0)
+        return -self.cost(settings.error_costs) if settings.error_costs else self.fbeta(1.0)
 
     def at(self, threshold: float) -> int:
         return max(int(np.count_nonzero(self.thresholds >= threshold)) - 1, 0)
@@ -56,26 +56,28 @@ class BetterThreshold(NamedTuple):
     z: float
 
 
-def _usable_halves(evidence: Evidence) -> list[tuple[Binary, Binary]]:
-    halves = [half for half in evidence.halves if isinstance(half, Binary) and half.curve and half.evidence >= 15]
+def _usable_halves(evidence: Evidence) -> list[tuple[BinaryReading, BinaryReading]]:
+    halves = [
+        half for half in evidence.halves if isinstance(half, BinaryReading) and half.curve and half.evidence >= 15
+    ]
     return [(halves[0], halves[1]), (halves[1], halves[0])] if len(halves) == 2 else []
 
 
 def better_threshold(evidence: Evidence) -> BetterThreshold | None:
     settings = evidence.catalogue.settings
     now = evidence.now
-    metric = evidence.catalogue["cost" if settings.costs else "f1"]
+    metric = evidence.catalogue["cost" if settings.error_costs else "f1"]
     present = metric.of(now)
     reached = []
     for fit, test in _usable_halves(evidence):
         fitted = Sweep.of(fit)
         tested = Sweep.of(test)
         reached.append(float(tested.goal(settings)[tested.at(fitted.thresholds[fitted.goal(settings).argmax()])]))
-    if not reached or present is None or not isinstance(now, Binary):
+    if not reached or present is None or not isinstance(now, BinaryReading):
         return None
     whole = Sweep.of(now)
     then = abs(sum(reached)) / 2
-    gain = (present.value - then) if settings.costs else (then - present.value)
+    gain = (present.value - then) if settings.error_costs else (then - present.value)
     best = float(whole.thresholds[whole.goal(settings).argmax()])
     error = math.sqrt(present.variance or 0.0)
     return BetterThreshold(
@@ -83,14 +85,14 @@ def better_threshold(evidence: Evidence) -> BetterThreshold | None:
     )
 
 
-def _log_odds(settings: Settings, scores: Array) -> Array:
+def _log_odds(settings: BinarySettings, scores: Array) -> Array:
     if settings.score_scale != "probability":
         return scores
     clipped = scores.clip(1e-12, 1 - 1e-12)
     return np.asarray(np.log(clipped) - np.log1p(-clipped))
 
 
-def _fit(reading: Binary) -> dict[str, Any]:
+def _fit(reading: BinaryReading) -> dict[str, Any]:
     scores, positives, negatives = reading.histogram
     if reading.evidence >= _ISOTONIC_POSITIVES:
         points = isotonic(scores, positives, negatives)
@@ -124,7 +126,7 @@ def _fit(reading: Binary) -> dict[str, Any]:
     }
 
 
-def _apply(settings: Settings, fitted: dict[str, Any], scores: Array) -> Array:
+def _apply(settings: BinarySettings, fitted: dict[str, Any], scores: Array) -> Array:
     if fitted["method"] == "isotonic":
         return np.asarray(np.interp(scores, fitted["scores"], fitted["probabilities"]))
     return sigmoid(fitted["slope"] * _log_odds(settings, scores) + fitted["intercept"])
@@ -141,7 +143,7 @@ def calibration_map(evidence: Evidence) -> dict[str, Any] | None:
         for index, p in enumerate((to_probabilities(settings, scores), _apply(settings, _fit(fit), scores))):
             p = p.clip(_FLOOR, 1 - _FLOOR)
             losses[index] -= float((positives * np.log(p) + negatives * np.log1p(-p)).sum())
-    if not total or not isinstance(evidence.now, Binary):
+    if not total or not isinstance(evidence.now, BinaryReading):
         return None
     before = {} if settings.score_scale == "raw" else {"log_loss_before": float(losses[0]) / total}
     return _fit(evidence.now) | before | {"log_loss_after": float(losses[1]) / total}

@@ -1,17 +1,18 @@
 """A binary model up close: its curves, its calibration and its threshold."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from scorewatch.columns import Array
 from scorewatch.formatting import number, percent
-from scorewatch.review.document import Cell, Chart, Section, Series, Table
-from scorewatch.review.evidence import Evidence
+from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Ruling, Series
+from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.confusion import FN, FP, TN, TP
 from scorewatch.stats.curves import Curve
-from scorewatch.tasks.binary.reading import Binary
-from scorewatch.tasks.binary.remedies import BetterThreshold, Sweep
+from scorewatch.tasks.binary.reading import BinaryReading
+from scorewatch.tasks.binary.remedies import BetterThreshold, Sweep, better_threshold
 
 _POINTS = 150
 
@@ -25,13 +26,13 @@ def _line(name: str, x: Array, y: Array, colour: int = 0) -> Series:
     )
 
 
-def ordering_section(evidence: Evidence, now: Binary) -> Section:
+def ordering_section(evidence: Evidence, now: BinaryReading) -> Chapter:
     tn, fp, fn, tp = (now.confusion().weights[cell] for cell in (TN, FP, FN, TP))
-    confusion = Table(
+    confusion = DataTable(
         "Confusion matrix", ["Label", "Flagged", "Not flagged"], [["Positive", tp, fn], ["Negative", fp, tn]]
     )
     if now.curve is None:
-        return Section("Decisions", tables=[confusion])
+        return Chapter("Decisions", tables=[confusion])
     curves = {"now": now.curve}
     findings = []
     if evidence.reference and evidence.reference.histogram:
@@ -49,10 +50,10 @@ def ordering_section(evidence: Evidence, now: Binary) -> Section:
         Chart("Precision", "recall", pr, y_range=(0, 1)),
         Chart("Recall (ROC)", "false-positive rate", roc, y_range=(0, 1)),
     ]
-    return Section("Ordering", findings, charts, [confusion])
+    return Chapter("Ordering", findings, charts, [confusion])
 
 
-def _precision_lost(now: Binary, scores: Array, positives: Array, negatives: Array) -> list[str]:
+def _precision_lost(now: BinaryReading, scores: Array, positives: Array, negatives: Array) -> list[str]:
     """Of the score ranges that each held a fifth of the reference's positives, the one that has surely fallen most."""
     cuts = np.unique(scores[positives.cumsum().searchsorted(positives.sum() * np.arange(1, 5) / 5)])
     (old_p, old_n), (p, n) = (
@@ -76,7 +77,7 @@ def _precision_lost(now: Binary, scores: Array, positives: Array, negatives: Arr
     ]
 
 
-def calibration_section(evidence: Evidence, now: Binary, calibration: dict[str, Any] | None) -> Section | None:
+def calibration_section(evidence: Evidence, now: BinaryReading, calibration: dict[str, Any] | None) -> Chapter | None:
     table = now.reliability
     if table is None or now.base_rate is None:
         return None
@@ -97,22 +98,22 @@ def calibration_section(evidence: Evidence, now: Binary, calibration: dict[str, 
         findings.append(f"{kind} map would {gain}, measured on days that it was not fitted to.")
     parts = [evidence.catalogue[key] for key in ("brier", "brier_reliability", "brier_resolution", "brier_uncertainty")]
     rows: list[list[Cell]] = [[m.title, m.of(now), evidence.usual(m.key)] for m in parts]
-    brier = Table(
+    brier = DataTable(
         "Brier decomposition", ["Part", "Now", "Reference"], rows, "Brier ≈ reliability − resolution + uncertainty."
     )
-    return Section(
+    return Chapter(
         "Calibration", findings, [Chart("Share that were positive", "predicted probability", series)], [brier]
     )
 
 
-def threshold_section(evidence: Evidence, now: Binary, better: BetterThreshold | None) -> Section | None:
+def threshold_section(evidence: Evidence, now: BinaryReading, better: BetterThreshold | None) -> Chapter | None:
     if now.curve is None:
         return None
     settings = evidence.catalogue.settings
     sweep = Sweep.of(now)
     f1 = sweep.fbeta(1.0)
     fbeta = sweep.fbeta(settings.beta)
-    cost = sweep.cost(settings.costs) if settings.costs else None
+    cost = sweep.cost(settings.error_costs) if settings.error_costs else None
     choices = {"Best F1": int(f1.argmax()), f"Best F{settings.beta:g}": int(fbeta.argmax())}
     choices |= {} if cost is None else {"Lowest cost": int(cost.argmin())}
     columns = [sweep.thresholds, now.curve.precision, now.curve.recall, f1, fbeta, *([] if cost is None else [cost])]
@@ -131,9 +132,29 @@ def threshold_section(evidence: Evidence, now: Binary, better: BetterThreshold |
     if better:
         reached = f"{better.goal} of {number(better.then)} on the other days, against {number(better.now)} now"
         findings.append(f"A threshold chosen on half the days gives {reached}.")
-    return Section(
+    return Chapter(
         "Threshold",
         findings,
         [Chart("By threshold", "threshold", series, y_range=(0, 1))],
-        [Table("Thresholds", titles, rows)],
+        [DataTable("Thresholds", titles, rows)],
     )
+
+
+def rulings(evidence: Evidence) -> Iterator[Ruling]:
+    """Only a worse ordering needs retraining. Anything else a map or a threshold can mend."""
+    pr_auc = evidence.catalogue["pr_auc"]
+    lead = evidence.lead
+    yield from evidence.worse_than_chance()
+    if pr_auc.of(evidence.now) and "pr_auc" in evidence.levels:
+        cause = "The model tells outcomes apart less well, which no threshold or calibration can mend."
+        yield from evidence.fallen([pr_auc], cause)
+        yield from evidence.miscalibrated()
+        if lead.per != "threshold":
+            yield from evidence.fallen([lead])
+    else:
+        yield from evidence.fallen(evidence.leads)
+        yield from evidence.miscalibrated()
+    better = better_threshold(evidence)
+    if better and better.gain >= evidence.config.review.threshold and better.z > SURE:
+        gain = f"{better.goal} would go from {number(better.now)} to {number(better.then)}"
+        yield "move the threshold", f"At a threshold of {number(better.threshold)}, {gain}, measured on other days."

@@ -1,15 +1,15 @@
 """Metrics of multiclass classifiers."""
 
 from scorewatch.stats.metric import POSITIVE, SHARE, SIGNED, Metric
-from scorewatch.tasks.multiclass.reading import Multiclass
+from scorewatch.tasks.multiclass.reading import MulticlassReading
 
 
-def _majority(reading: Multiclass) -> float | None:
+def _majority(reading: MulticlassReading) -> float | None:
     estimate = reading.majority_accuracy()
     return estimate.value if estimate else None
 
 
-def _one_in_classes(reading: Multiclass) -> float | None:
+def _one_in_classes(reading: MulticlassReading) -> float | None:
     return 1 / len(reading.classes.codes) if reading.samples else None
 
 
@@ -31,7 +31,7 @@ METRICS = [
         better="higher",
         range=SHARE,
         meaning="Share of rows decided rightly.",
-        formula=Multiclass.accuracy,
+        formula=MulticlassReading.accuracy,
         baseline="`majority_accuracy`.",
         misleads="Hides failure on rare classes.",
         trivial=_majority,
@@ -42,7 +42,7 @@ METRICS = [
         better="neither",
         range=SHARE,
         meaning="Accuracy of always answering with the commonest class.",
-        formula=Multiclass.majority_accuracy,
+        formula=MulticlassReading.majority_accuracy,
     ),
     Metric(
         name="balanced_accuracy",
@@ -50,7 +50,7 @@ METRICS = [
         better="higher",
         range=SHARE,
         meaning="Mean recall of the classes that occurred.",
-        formula=Multiclass.balanced_accuracy,
+        formula=MulticlassReading.balanced_accuracy,
         baseline="1 / classes.",
         misleads="Blind to precision.",
         trivial=_one_in_classes,
@@ -61,7 +61,7 @@ METRICS = [
         better="higher",
         range=SHARE,
         meaning="F1 over all rows at once, which equals accuracy.",
-        formula=Multiclass.accuracy,
+        formula=MulticlassReading.accuracy,
         baseline="`majority_accuracy`.",
         misleads="Hides failure on rare classes.",
         trivial=_majority,
@@ -82,7 +82,7 @@ METRICS = [
         better="higher",
         range=SIGNED,
         meaning="Correlation between decisions and labels.",
-        formula=Multiclass.mcc,
+        formula=MulticlassReading.mcc,
         baseline="0.",
         misleads="Undefined when one class is always predicted.",
         chance=0.0,
@@ -135,7 +135,7 @@ METRICS = [
         better="lower",
         range=SHARE,
         meaning="Mean gap between the top probability and how often that class is right, over ten equal bins.",
-        formula=Multiclass.ece,
+        formula=MulticlassReading.ece,
         baseline="0, by predicting the class shares.",
         misleads="Above 0 by chance on few rows, and blind to every class but the top one.",
     ),

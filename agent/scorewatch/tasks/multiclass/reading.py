@@ -4,7 +4,7 @@ import math
 from functools import cached_property
 from itertools import pairwise
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ from scorewatch.stats.calibration import Reliability
 from scorewatch.stats.curves import Curve
 from scorewatch.stats.intervals import Estimate, Z
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.settings import Settings
+from scorewatch.tasks.multiclass.settings import MulticlassSettings
 
-MAX_CLASSES = 2000
+_CONFUSIONS_SHOWN = 1000
 _CODES = 2048
 # Errors are told apart by pair for this many classes. A later class's errors pool, or memory would grow by the square.
 PAIRED_CLASSES = 100
@@ -65,13 +65,16 @@ def _add_scores(addition: Addition, rows: Table, label: Array | None) -> None:
     addition.bins("scores", entries, owners)
 
 
-class Multiclass(Reading):
+class MulticlassReading(Reading):
+    """The formulas of a multiclass model."""
+
+    outputs_are_classes = True
     # The histogram never gets coarser than 8 bins to a doubling.
     whole_layouts = EXACT | {"scores": Layout(3, 32768, 37)}
     segment_layouts = EXACT | {"scores": Layout(3, 8192, 37)}
 
     @classmethod
-    def served(cls, settings: Settings, rows: Table) -> Addition:
+    def served(cls, settings: MulticlassSettings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         addition.sums.add("served classes", addition.weight, rows["prediction"])
         addition.count("served scores", among=rows["classes"].lengths > 0)
@@ -80,7 +83,7 @@ class Multiclass(Reading):
         return addition
 
     @classmethod
-    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+    def labelled(cls, settings: MulticlassSettings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
         label = rows["value"].astype(np.int64)
         predicted = rows["prediction"].astype(np.int64)
@@ -126,8 +129,10 @@ class Multiclass(Reading):
         a, b, c = (self.sums.dense(name + "²", _CODES)[codes] for name in names)
         return Classes(codes, hits[codes], false_alarms[codes], misses[codes], (a, b, c))
 
-    def by_class(self, names: list[str], most: int = MAX_CLASSES) -> dict[str, dict[str, Estimate]]:
+    def by_class(self, names: list[str], most: int | None = None) -> dict[str, dict[str, Estimate]]:
         """Precision, recall, F1 and support of the commonest classes."""
+        if not self.samples:
+            return {}
         classes = self.classes
         found = {}
         for index in np.argsort(-classes.support, kind="stable")[:most]:
@@ -147,6 +152,20 @@ class Multiclass(Reading):
         cells, weights = self.sums.cells("errors")
         order = np.argsort(-weights, kind="stable")
         return [(*divmod(int(cells[index]), _CODES), float(weights[index])) for index in order]
+
+    def details(self, names: list[str]) -> dict[str, Any]:
+        if not self.samples:
+            return {}
+        by_code = ["(other)", *names]
+        classes = self.classes
+        right = [
+            (code, code, hits) for code, hits in zip(classes.codes.tolist(), classes.hits.tolist(), strict=True) if hits
+        ]
+        cells = sorted((-rows, by_code[label], by_code[predicted]) for label, predicted, rows in right + self.errors())
+        shown = cells[: _CONFUSIONS_SHOWN + len(right)]
+        return {
+            "confusion": [{"label": label, "prediction": predicted, "rows": -rows} for rows, label, predicted in shown]
+        }
 
     def accuracy(self) -> Estimate | None:
         _, hits, _, misses, squares = self.classes

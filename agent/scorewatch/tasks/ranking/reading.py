@@ -9,7 +9,7 @@ from scorewatch.stats import intervals
 from scorewatch.stats.accumulator import Addition
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.settings import Settings
+from scorewatch.tasks.ranking.settings import RankingSettings
 
 _FIRST_ITEM_CELLS = 16
 _ITEM_BITS = 42
@@ -28,7 +28,7 @@ def _places(owners: Array) -> Array:
     return places
 
 
-def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
+def _scores(settings: RankingSettings, rows: Table) -> Iterator[tuple[str, Array]]:
     """Each query's value of each metric."""
     served: Ragged = rows["items"]
     keys = item_keys(rows["judged"])
@@ -62,7 +62,7 @@ def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
     hit_place = place[hit]
     order = _places(hit_query)
 
-    for k in settings.k:
+    for k in settings.cutoffs:
         hits = np.bincount(hit_query, hit_place <= k, rows.size)
         attainable = np.bincount(best_owners, best_gains * (best_places <= k), rows.size)
         yield f"precision {k}", hits / k
@@ -74,11 +74,13 @@ def _scores(settings: Settings, rows: Table) -> Iterator[tuple[str, Array]]:
     yield "nothing relevant", (relevant == 0).astype(np.float64)
 
 
-class Ranking(Reading):
+class RankingReading(Reading):
+    """The formulas of a ranker."""
+
     evidence_unit = "queries"
 
     @classmethod
-    def served(cls, settings: Settings, rows: Table) -> Addition:
+    def served(cls, settings: RankingSettings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         items: Ragged = rows["items"]
         lengths = items.lengths
@@ -90,7 +92,7 @@ class Ranking(Reading):
         return addition
 
     @classmethod
-    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+    def labelled(cls, settings: RankingSettings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
         for name, values in _scores(settings, rows):
             addition.mean(name, values, unitless=True)

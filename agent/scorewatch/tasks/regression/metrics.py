@@ -4,7 +4,7 @@ import math
 
 from scorewatch.stats.intervals import Estimate, mapped
 from scorewatch.stats.metric import ANY, POSITIVE, UP_TO_ONE, Metric
-from scorewatch.tasks.regression.reading import Regression
+from scorewatch.tasks.regression.reading import RegressionReading
 
 
 def _percentile(name: str, title: str, share: float) -> Metric:
@@ -49,7 +49,7 @@ METRICS = [
         better="lower",
         range=POSITIVE,
         meaning="Root of the mean squared error, in the target's unit.",
-        formula=Regression.rmse,
+        formula=RegressionReading.rmse,
         baseline="The target's standard deviation.",
         misleads="A few outliers dominate it, and then its interval is too narrow. Page on MAE.",
         trivial=lambda r: r.target and math.sqrt(r.target[1]),
@@ -60,7 +60,7 @@ METRICS = [
         better="neither",
         range=(1.0, math.inf),
         meaning="1.25 for normal errors; far above that, a few large misses carry the error.",
-        formula=Regression.rmse_to_mae,
+        formula=RegressionReading.rmse_to_mae,
         has_interval=False,
     ),
     Metric(
@@ -90,7 +90,7 @@ METRICS = [
         better="higher",
         range=UP_TO_ONE,
         meaning="R² with a penalty for the number of `features`.",
-        formula=Regression.adjusted_r2,
+        formula=RegressionReading.adjusted_r2,
         baseline="0.",
         misleads="The same as R² once rows far outnumber features.",
         chance=0.0,
@@ -133,7 +133,7 @@ METRICS = [
         better="lower",
         range=POSITIVE,
         meaning="Total absolute error over total absolute actual.",
-        formula=Regression.wape,
+        formula=RegressionReading.wape,
         baseline="1, by predicting 0.",
         misleads="Large rows hide errors on small ones.",
         trivial=lambda r: 1.0,

@@ -11,26 +11,29 @@ from scorewatch.stats.accumulator import EXACT, Addition
 from scorewatch.stats.bins import Entries, Layout
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.settings import Settings
 from scorewatch.stats.sums import exact_product
+from scorewatch.tasks.regression.settings import RegressionSettings
 
 _ERROR_BITS = 6  # percentiles of the error are within 0.8%
 _ZERO = 1e-30  # a smaller actual would overflow a percentage error
 
 
-class Regression(Reading):
+class RegressionReading(Reading):
+    """The formulas of a regression."""
+
+    settings: RegressionSettings
     whole_layouts = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
     segment_layouts = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
 
     @classmethod
-    def served(cls, settings: Settings, rows: Table) -> Addition:
+    def served(cls, settings: RegressionSettings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         addition.mean("output", rows["prediction"])
         addition.bins("outputs", Entries(bins.number_keys(rows["prediction"]), addition.bin_weight))
         return addition
 
     @classmethod
-    def labelled(cls, settings: Settings, rows: Table) -> Addition:
+    def labelled(cls, settings: RegressionSettings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
         sums = addition.sums
         actual = rows["value"]

@@ -1,0 +1,1 @@
+"""The default rules, each in a file of its own."""

@@ -1,0 +1,21 @@
+"""A prediction came again with other values."""
+
+from scorewatch.alerts.notice_rule import NoticeRule
+from scorewatch.alerts.rule import Runbook, StreamReport
+
+
+class ConflictingRepeats(NoticeRule):
+    name = "ConflictingRepeats"
+    subject = "traffic"
+    runbook = Runbook(
+        fires=("A prediction came again with the same id and version but other values. The first stands. Lasts a day."),
+        steps=(
+            ("If each is meant, as with forecasts at several lead times, name what tells them apart in `distinct_by`."),
+            "If two models share the stream, log a `version` or select one with `where`.",
+        ),
+    )
+
+    def observe(self, report: StreamReport) -> None:
+        if report.stream == "predictions" and report.counts["conflicts"]:
+            found = "Predictions with the same id and version came with different values, and the first stands."
+            self.notice(f"{found} If they are all meant, set `distinct_by`.")

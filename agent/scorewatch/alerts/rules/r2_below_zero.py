@@ -1,0 +1,33 @@
+"""The window's own mean would do better than the model."""
+
+import math
+
+from scorewatch.alerts.chance_rule import ChanceRule
+from scorewatch.alerts.rule import Runbook
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.stats.metric import Metric
+from scorewatch.stats.reading import Reading
+
+
+class R2BelowZero(ChanceRule):
+    name = "R2BelowZero"
+    runbook = Runbook(
+        fires="R² is surely below 0, so the window's own mean would do better than the model. Needs no reference.",
+        margin="0, how far below, as log(1 − R²)",
+        steps=(
+            "Look for a broken pipeline: another unit, a shifted column, a stale feature.",
+            "Look at the segments for a population that the model was not trained on.",
+            "If it began with a version, roll that back.",
+        ),
+    )
+
+    @classmethod
+    def applies(cls, config: MonitorConfig) -> bool:
+        return "r2" in config.catalogue.metrics
+
+    def metrics(self) -> list[Metric]:
+        return self.config.catalogue.named("r2")
+
+    def shortfall(self, short: float, error: float, reading: Reading) -> tuple[float, float]:
+        """On the scale of log(1 - R²), with at least the noise of normal errors."""
+        return math.log1p(short), max(error / (1 + short), math.sqrt(2 / reading.evidence))

@@ -1,0 +1,24 @@
+"""Records were gone before they could be read."""
+
+from scorewatch.alerts.notice_rule import NoticeRule
+from scorewatch.alerts.rule import Runbook, StreamReport
+
+
+class RecordsLost(NoticeRule):
+    name = "RecordsLost"
+    subject = "labels"
+    runbook = Runbook(
+        fires="Retention deleted records before they were read, or a topic was replaced. Lasts a day.",
+        steps=(
+            "The period is marked incomplete, and feeds no reference, alert or verdict.",
+            "Keep records for longer than the agent may be down.",
+        ),
+    )
+
+    def observe(self, report: StreamReport) -> None:
+        for lost in report.lost:
+            if lost is None:
+                self.notice(f"The topic of the {report.stream} was replaced. Reading goes on from the earliest record.")
+            else:
+                cause = f"Retention deleted {lost:,} {report.stream} before they were read"
+                self.notice(f"{cause}. Reading goes on from the earliest record.")

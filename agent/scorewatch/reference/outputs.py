@@ -1,0 +1,32 @@
+"""The usual distribution of a model's output. It is learned from the first days, which need not wait for labels."""
+
+from collections.abc import Collection
+
+import msgspec
+
+from scorewatch.reference.learning import overlaps
+from scorewatch.stats.drift import OutputProfile
+from scorewatch.time import DAY, floor
+from scorewatch.windows.history import History, Period
+from scorewatch.windows.panes import WHOLE
+
+LEAST_ROWS = 200  # fewer predictions say too little about the output
+
+
+class UsualOutput(msgspec.Struct):
+    """The profile, the day from which it is learned, and whether that is over."""
+
+    profile: OutputProfile | None = None
+    since: int | None = None
+    frozen: bool = False
+
+    def learn(self, history: History, clock: int, troubled: list[Period], without: Collection[str]) -> None:
+        if self.frozen:
+            return
+        self.since = max(self.since or floor(history.state.first, DAY), clock - history.config.history)
+        days = [day for day in history.panes.days(self.since, clock) if not overlaps(day, troubled)]
+        panes = [pane for day in days for pane in history.select(WHOLE, Period(day, day + DAY), False, without)]
+        reading = history.merged(panes)
+        if reading.predictions >= LEAST_ROWS:
+            self.profile = OutputProfile.of(reading)
+            self.frozen = len(days) >= history.config.reference_days

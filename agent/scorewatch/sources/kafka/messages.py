@@ -1,0 +1,18 @@
+"""What a fetch gives of one partition."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from scorewatch.sources.packed import Packed
+from scorewatch.sources.source import Envelope
+
+MAX_MESSAGES = 50_000
+
+
+class Messages(NamedTuple):
+    """Consecutive messages of one partition. All but the values are taken out only when asked for."""
+
+    values: Packed
+    offset: Callable[[int], int]
+    timestamps: Callable[[], list[int]]
+    envelopes: Callable[[], Sequence[Envelope]]

@@ -1,0 +1,103 @@
+"""A cluster's members without Kafka: the fence, restoring, and merging."""
+
+import os
+import zlib
+from unittest.mock import patch
+
+import pytest
+
+from scorewatch.state.storage import Storage
+from scorewatch.time import DAY, SECOND
+from scorewatch.windows.panes import Scope
+from tests.driving import values
+from tests.faults.live import events
+from tests.simulation.cluster import Cluster
+
+MONITOR = {"task": "regression", "horizon": "2h", "settle": "1h", "windows": ["2d"], "default_rules": False}
+
+
+def send(cluster, first, last, **fields):
+    predictions, outcomes = events(first, last)
+    for prediction in predictions:
+        extra = {name: value(prediction["id"]) for name, value in fields.items()}
+        partition = zlib.crc32(b"%d" % prediction["id"]) % len(cluster.topics["predictions"].logs)
+        cluster.topics["predictions"].append([prediction | extra], partition)
+    cluster.topics["outcomes"].append(outcomes)
+
+
+def samples(member, **scope):
+    return {
+        r.window: r.metrics["samples"].value
+        for r in member.snapshot.results
+        if (r.view, r.scope) == ("settled", Scope(**scope))
+    }
+
+
+def test_an_owner_whose_upload_stalls_through_a_rebalance_commits_nothing(tmp_path):
+    with Cluster(tmp_path, MONITOR, predictions=1) as cluster:
+        slow = cluster.start("slow")
+        cluster.coordinator.assign(slow=[0])
+        send(cluster, 0, 100)
+        cluster.settle()
+        write, committed = Storage.write, []
+
+        def stalling(storage, name, data):
+            if not committed:
+                committed.append(None)
+                del cluster.members["slow"]
+                cluster.start("quick")
+                cluster.coordinator.assign(quick=[0], slow=[])  # it has rejoined in the background
+                send(cluster, 200, 2000)
+                cluster.settle()
+                committed[0] = dict(cluster.coordinator.commits)
+            write(storage, name, data)
+
+        send(cluster, 100, 200)
+        with patch.object(Storage, "write", stalling):
+            cluster.now += 60 * SECOND
+            slow.step()
+        assert cluster.coordinator.commits == committed[0]
+        successor = cluster.start("quick")
+        cluster.coordinator.assign(quick=[0])
+        cluster.settle()
+        assert values(successor.summary())["samples"] == 2000
+
+
+def test_a_file_in_a_shared_folder_is_synced_before_the_commit_that_names_it(tmp_path):
+    synced, fsync = set(), os.fsync
+
+    def noting(descriptor):
+        synced.add(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    with Cluster(tmp_path, MONITOR, predictions=1) as cluster, patch("os.fsync", noting):
+        cluster.start("a")
+        cluster.coordinator.assign(a=[0])
+        send(cluster, 0, 100)
+        cluster.settle()
+    assert {path.stat().st_ino for path in cluster.storage.rglob("*")} <= synced
+
+
+def test_a_longer_window_reads_every_stored_row(tmp_path):
+    with Cluster(tmp_path, MONITOR) as cluster:
+        cluster.start("a")
+        cluster.coordinator.assign(a=[0, 1])
+        send(cluster, 0, 6000)
+        cluster.settle()
+        cluster.settings = MONITOR | {"windows": ["50d"]}
+        member = cluster.start("a")
+        cluster.settle()
+        assert samples(member) == {50 * DAY: 5000}
+
+
+@pytest.mark.parametrize("count", [120, 500])
+def test_past_the_cap_a_segment_value_has_all_its_rows_or_is_pooled(tmp_path, count):
+    with Cluster(tmp_path, MONITOR | {"segments": ["shop"]}, predictions=4) as cluster:
+        member = cluster.start("a")
+        cluster.coordinator.assign(a=[0, 1, 2, 3])
+        send(cluster, 0, 6 * count, shop=lambda number: number % count)
+        cluster.settle()
+        rows = {r["segment_value"]: r["samples"] for r in member.summary()["results"] if r["segment"]}
+    assert sum(rows.values()) == 6 * count
+    assert rows.pop("(other)") and set(rows.values()) <= {6}
+    assert len(rows) == 100 or count > 200
