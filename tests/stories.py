@@ -9,8 +9,8 @@ from scorewatch.alerts.engine import Engine, EngineState
 from scorewatch.columns import Coded, Ragged, Table
 from scorewatch.tasks.binary.reading import sigmoid
 from scorewatch.time import DAY, HOUR, parse_instant
+from scorewatch.windows.clocks import move_clocks
 from scorewatch.windows.history import History, HistoryState
-from scorewatch.windows.settling import move_clocks
 from tests.driving import monitor_config
 
 START = parse_instant("2020-01-06")  # a Monday
@@ -60,7 +60,7 @@ class Story:
         self.now += span
         move_clocks(self.history, {"predictions": self.now, "outcomes": self.now})
         self.engine.advance()
-        self.history.coarsen(self.history.state.settled)
+        self.history.coarsen()
 
     def incidents(self, name=None):
         return [i for i in self.engine.state.lifecycle.incidents if name in (None, i.name)]

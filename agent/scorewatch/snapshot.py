@@ -14,7 +14,7 @@ from scorewatch.review.document import Review
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
 from scorewatch.time import NEVER
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 CLASSES_EXPORTED = 20
@@ -43,6 +43,9 @@ class Health:
     settle: int | None = None
     ledger_rows: int = 0
     ledger_bytes: int = 0
+    ledger_from: int = NEVER
+    stale_days: int = 0
+    waiting_days: tuple[int, ...] = ()
     checkpointed: int = 0
 
 
@@ -120,7 +123,7 @@ class WindowResults:
             versions = [] if segment else [Scope(version) for version in history.panes.versions(*period) if version]
             latest: tuple[object, Result | None] = None, None
             for scope in history.panes.segments(*period) if segment else [WHOLE, *versions]:
-                panes = history.select(scope, period, view == "settled")
+                panes = history.select(scope, period, Trust.KEPT if view == "settled" else Trust.ANY)
                 content = [(pane, pane.revision) for pane in panes]
                 if panes:
                     seen.add(key := (scope, view, window))

@@ -55,7 +55,7 @@ class Recipe:
             document["schema_registry"] = registry.url
         config = parse(document, RECIPES if kafka else folder)
         self._sources, self.monitor = Sources(config), Monitor(config.monitors["model"], folder)
-        opener = self._sources.opener(self.monitor.config)
+        opener = self._sources.opener("model")
         self.loop = MonitorLoop("model", self.monitor, FeedState(), opener, wall_clock(), self._sources.registry)
         self.feed = self.loop.feed
 

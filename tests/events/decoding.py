@@ -46,10 +46,12 @@ def table(header, *rows):
 def decode(config, records, stream="predictions"):
     """For each record, its events as rows and the reasons for which any were left out."""
     classes = config.task.named_classes()
-    decoded = Decoder(config, stream, classes, None, live=True).decode(records, NOW)
+    decoded = Decoder(config, stream, config.sources(stream)[0], classes, None).decode(records, NOW)
     results = [[] for _ in range(decoded.record_count)]
     for row, record in enumerate(decoded.records.tolist()):
-        results[record].append({name: _cell(column, row) for name, column in decoded.events.items()})
+        cells = {name: _cell(column, row) for name, column in decoded.events.items()}
+        absent = ("origin", "written", "line") if not cells.get("origin") else ("line",)  # these depend on the batch
+        results[record].append({name: cell for name, cell in cells.items() if name not in absent})
     for fault in decoded.faults:
         results[fault.record] += [fault.reason] * (fault.reason != BLANK)
     return results

@@ -1,6 +1,7 @@
 import pytest
 
 from scorewatch.events.decoder import WITHDRAWN
+from scorewatch.ledger.columns import STAMPED
 from scorewatch.time import HOUR
 from tests.driving import replay_events, summary_of, values
 from tests.events.decoding import AT, TS, decode, lines, messages, monitor, only
@@ -65,7 +66,7 @@ def test_tombstone_withdraws_only_when_asked():
     fields = {"fields": {"id": "$key"}}
     assert only(monitor(outcomes=fields), messages(None, key=b"a"), "outcomes") == "ignored"
     withdrawal = only(monitor(outcomes=fields | {"tombstones": "withdraw"}), messages(None, key=b"a"), "outcomes")
-    assert withdrawal == {"key": key_of("a"), "ts": AT, "value": WITHDRAWN}
+    assert withdrawal == {"key": key_of("a"), "ts": AT, "value": WITHDRAWN, "origin": STAMPED}
 
 
 def test_withdrawn_outcome_leaves_the_default_label(tmp_path):

@@ -1,4 +1,6 @@
+import random
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,6 +25,20 @@ def run(tmp_path):
             return process.drain().drain(NOW + MINUTE).save()
 
     return life
+
+
+class MonitorOnMessages(Process):
+    """Its records have Kafka's envelopes, stamped long after every prediction."""
+
+    def __init__(self, folder):
+        self.topics = new_topics()
+        self.topics["outcomes"].stamp = NOW
+        super().__init__(folder, topic_config(folder, task="regression"), self.topics)
+
+    def send(self, predictions, outcomes):
+        self.topics["predictions"].append(predictions)
+        self.topics["outcomes"].append(outcomes)
+        self.values = values(self.drain().save().summary())
 
 
 def prediction(id, after=0, **fields):
@@ -53,10 +69,11 @@ def test_a_repeat_with_other_values_warns_and_the_first_stands(run):
     assert [alert["name"] for alert in document["alerts"]] == ["ConflictingRepeats"]
 
 
-def test_ids_expire_and_their_events_are_then_late(run):
-    assert run(*events(0, 4000)).monitor.ledger.predictions.size < 1000
-    counts = run(*events(0, 10)).monitor.state.events
-    assert (counts["late"], counts["joined"], counts["duplicates"]) == (20, 4000, 0)
+def test_events_older_than_the_history_are_late_and_raise_an_alert(run):
+    assert run(*events(0, 9000), history="30d").monitor.ledger.predictions.size < 5000
+    document = run(*events(0, 10), history="30d").summary()
+    assert [document["events"][name] for name in ("late", "joined", "duplicates")] == [20, 9000, 0]
+    assert "EventsLate" in [alert["name"] for alert in document["alerts"]]
 
 
 def test_labels_that_were_held_up_for_twelve_days_all_join(run):
@@ -66,20 +83,57 @@ def test_labels_that_were_held_up_for_twelve_days_all_join(run):
     assert (state.events["joined"], state.history.incomplete) == (1700, [])
 
 
-def test_a_dead_label_feed_bounds_the_ledger_and_leaves_days_incomplete(run):
+def test_a_dead_label_feed_settles_nothing_and_its_backfill_joins_whole(run):
     predictions, outcomes = events(0, 9000)
-    monitor = run(predictions, outcomes[:500], default_label=0).monitor
-    assert monitor.ledger.predictions.size < 4000
-    assert not monitor.history.trusted(START + 5 * DAY, monitor.state.history.settled, DAY)
+    assert run(predictions, outcomes[:500], default_label=0).monitor.state.history.settled < START + 5 * DAY
+    assert values(run(outcomes=outcomes[500:], default_label=0).summary())["mae"] == 1
 
 
-def test_a_flood_of_unmatched_outcomes_is_capped_and_real_labels_still_join(run, monkeypatch):
-    monkeypatch.setattr("scorewatch.monitor.MAX_WAITING_OUTCOMES", 1000)
+@pytest.mark.parametrize("cause", ["LedgerFull", "DiskLow"])
+def test_a_ledger_at_its_limit_gives_up_its_oldest_events_and_says_so(run, monkeypatch, cause):
+    settings = {"ledger_size": "1MB"} if cause == "LedgerFull" else {}
+    if cause == "DiskLow":
+        monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(total=1 << 40, free=1 << 20))
+    for first in range(0, 30_000, 3000):
+        process = run(*events(first, first + 3000), **settings)
+    cutoff = process.monitor.state.ledger.cutoff
+    assert START < cutoff <= START + 296 * DAY and process.monitor.ledger.bytes < 1.3e6
+    document = run(outcomes=[outcome(29_990, 299 * DAY + 23 * HOUR, 29_991), outcome(1)], **settings).summary()
+    assert [document["events"][name] for name in ("joined", "corrections", "late")] == [30_000, 1, 1]
+    (alert,) = (alert for alert in document["alerts"] if alert["name"] == cause and not alert["ended"])
+    assert "gave up the events from before 2024-" in alert["summary"]
+
+
+def test_traffic_in_order_opens_no_old_part_of_the_ledger(run, tmp_path):
+    run(*events(0, 36_500))
+    ledger = run(*events(36_500, 36_600)).monitor.ledger
+    runs = ledger.predictions.runs + ledger.outcomes.runs
+    assert ledger.size == 2 * 36_600 and len(runs) < 80
+    assert min(each.label.oldest for each in runs if each.is_open) > START + 270 * DAY
+
+
+def test_an_id_that_is_scored_every_hour_for_a_year_joins_each_time(run):
+    hours = range(365 * 24)
+    served = [prediction("meter", hour * HOUR, hour=hour) for hour in hours]
+    labels = [outcome("meter", hour * HOUR + MINUTE, 2) for hour in hours]
+    random.Random(0).shuffle(labels)
+    document = run(served, labels, horizon="20m", distinct_by="hour").summary()
+    assert (document["events"]["joined"], document["rejected"], values(document)["mae"]) == (len(hours), {}, 1)
+
+
+def test_a_flood_of_unmatched_outcomes_keeps_no_label_out(run):
     predictions, outcomes = events(0, 100)
-    run(predictions, [outcome(f"junk {n}") for n in range(5000)])
-    monitor = run(outcomes=outcomes).monitor
-    assert (monitor.state.events["dropped"], monitor.state.events["joined"]) == (4000, 100)
-    assert monitor.ledger.outcomes.size == 1100
+    run([], [outcome(f"junk {n}") for n in range(5000)] + outcomes)
+    counts = run(predictions).monitor.state.events
+    assert (counts["unmatched"], counts["joined"]) == (5000, 100)
+
+
+def test_a_message_without_a_time_joins_the_latest_prediction_of_its_id_however_old(tmp_path):
+    with MonitorOnMessages(tmp_path) as feed:
+        feed.send([prediction("a"), prediction("a", 20 * DAY, prediction=5)], [{"id": "a", "actual": 7}])
+        assert (feed.values["samples"], feed.values["mae"]) == (1, 2)
+        feed.send([prediction("a", 40 * DAY, prediction=6)], [{"id": "a", "actual": 7}])
+        assert (feed.values["samples"], feed.values["mae"]) == (1, 1)
 
 
 def test_one_id_holds_a_bounded_number_of_events(run):

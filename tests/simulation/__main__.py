@@ -10,12 +10,13 @@ from tests.simulation.run import simulate
 parser = argparse.ArgumentParser(description="Run seeded workloads and faults against the oracle.")
 parser.add_argument("--seeds", type=int, default=1000)
 parser.add_argument("--first", type=int, default=0)
+parser.add_argument("--cluster", action="store_true")
 options = parser.parse_args()
 
 faults, failed = Counter(), []
 for done, seed in enumerate(range(options.first, options.first + options.seeds), 1):
     try:
-        faults += simulate(seed)
+        faults += simulate(seed, options.cluster)
     except Exception:
         failed.append(seed)
         traceback.print_exc()

@@ -94,7 +94,7 @@ class Cluster(ExitStack):
         for _ in range(1000):
             self.step(40)
             healths = [member.snapshot.health for member in self.members.values()]
-            if all(health.caught_up and not any(health.lag.values()) for health in healths):
+            if all(health.caught_up and not any(health.lag.values()) and not health.stale_days for health in healths):
                 for _ in range(3):
                     self.step(40)
                 return self

@@ -23,12 +23,12 @@ def _id(event):
 def _label(outcomes):
     """None if no outcome stands."""
     withdrawn = max((o["ts"] for o in outcomes if "op" in o), default=-math.inf)
-    outcomes = [o for o in outcomes if o["ts"] > withdrawn]
+    outcomes = [o for o in outcomes if o["ts"] is None or o["ts"] > withdrawn]
     if not outcomes:
         return None
     if "item" in outcomes[0]:
         return {o["item"]: o["grade"] for o in sorted(outcomes, key=_value)}
-    return _value(max(outcomes, key=lambda o: (o["ts"], 0 if "relevance" in o else _value(o))))
+    return _value(max(outcomes, key=lambda o: (o["ts"] or 0, 0 if "relevance" in o else _value(o))))
 
 
 def join(workload):
@@ -55,7 +55,7 @@ def join(workload):
 
     rows, unmatched = [], {identity(outcome) for each in outcomes.values() for outcome in each}
     for (key, _), prediction in predictions.items():
-        near = [o for o in outcomes[key] if abs(o["ts"] - prediction["ts"]) <= workload.horizon]
+        near = [o for o in outcomes[key] if o["ts"] is None or abs(o["ts"] - prediction["ts"]) <= workload.horizon]
         unmatched -= set(map(identity, near))
         label = _label(near)
         counts["unlabelled" if label is None else "joined"] += 1

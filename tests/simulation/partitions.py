@@ -2,10 +2,11 @@
 
 import json
 import random
+from functools import partial
 
 from scorewatch.errors import Unavailable
 from scorewatch.sources.packed import Packed
-from scorewatch.sources.source import Chunk, Loss, Poll
+from scorewatch.sources.source import Chunk, Envelope, Loss, Poll
 
 
 class Topic:
@@ -16,6 +17,7 @@ class Topic:
         self.most = 1000  # records of one partition in a poll
         self.lagging = set()  # partitions that give nothing, although they have a backlog
         self.down = False
+        self.stamp = None  # with one, records are messages of that time, and otherwise lines of a file
 
     def append(self, events, partition=0):
         """Bytes go as they are."""
@@ -44,6 +46,9 @@ class TopicSource:
                     start = topic.first[name]
                 values = log[start : start + self._rng.randint((topic.most + 1) // 2, topic.most)]
                 poll.chunks.append(chunk(name, start, values))
+                if topic.stamp:
+                    poll.chunks[-1].timestamps = partial(list, [topic.stamp // 1000] * len(values))
+                    poll.chunks[-1].envelopes = partial(list, [Envelope(None, ())] * len(values))
                 self._offsets[name] = start + len(values)
             poll.lag[name] = len(log) - self._offsets.get(name, 0)
         return poll
@@ -60,4 +65,5 @@ def chunk(name, start, values):
         lambda index: f"{name} offset {start + index}",
         lambda index: {"offset": start + (len(values) if index is None else index)},
         lambda: [0],
+        first_line=start,
     )

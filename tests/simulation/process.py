@@ -35,7 +35,7 @@ class Process:
     """The product's own loop and store. Leaving it saves nothing, as a crash does not."""
 
     def __init__(self, folder, config, topics, rng=None):
-        def open_source(stream, cursors, start):
+        def open_source(stream, source, cursors, start):
             return TopicSource(topics[stream], cursors, rng)
 
         self.folder = folder

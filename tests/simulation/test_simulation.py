@@ -16,6 +16,11 @@ def test_any_workload_under_any_faults_equals_the_oracle(first):
     assert len(faults) > len(STEPS) / 2
 
 
+@pytest.mark.parametrize("first", range(0, 24, 12))
+def test_a_cluster_under_any_faults_equals_the_oracle(first):
+    assert sum(simulate(seed, cluster=True)["restart"] for seed in range(first, first + 12)) > 72
+
+
 @pytest.mark.parametrize("step", STEPS)
 def test_a_crash_at_this_step_loses_and_repeats_nothing(tmp_path, step):
     number = list(STEPS).index(step)
@@ -34,4 +39,4 @@ def test_a_crash_at_this_step_loses_and_repeats_nothing(tmp_path, step):
         with Process(tmp_path, config, topics) as process:
             compare(workload, process.drain().save())
             ledger = process.monitor.state.ledger
-    assert {path.name for path in tmp_path.glob("*.arrow")} == {*ledger.predictions, *ledger.outcomes}
+    assert {path.name for path in tmp_path.glob("*.arrow")} == set(ledger.files)

@@ -10,6 +10,15 @@ CLASSES, ITEMS = ["bus", "car", "tram", "van"], list("abcdefg")
 ANCIENT, IMPOSSIBLE = 400 * DAY, START + 9000 * DAY
 
 
+ORDERS = {
+    "nearly in order": lambda delivery, rng: 0,
+    "shuffled": lambda delivery, rng: rng.random(),
+    "newest day first": lambda delivery, rng: -(delivery.at // DAY),
+    "outcomes first": lambda delivery, rng: delivery.stream,
+    "predictions first": lambda delivery, rng: delivery.stream == "outcomes",
+}
+
+
 class Delivery(NamedTuple):
     at: int  # in event time
     stream: str
@@ -18,11 +27,16 @@ class Delivery(NamedTuple):
 
     @property
     def record(self):
-        return self.event if isinstance(self.event, bytes) else self.event | {"ts": instant_text(self.event["ts"])}
+        if isinstance(self.event, bytes) or self.event["ts"] is None:
+            return self.event
+        return self.event | {"ts": instant_text(self.event["ts"])}
 
 
 class Workload:
-    def __init__(self, rng, task, size):
+    def __init__(self, rng, task, size, order="nearly in order", keyed=False):
+        """With `keyed`, an id's predictions all go to one partition."""
+        self.order, self.keyed = order, keyed
+        self.untimed = 0.3 if order != "nearly in order" and rng.random() < 0.3 else 0.0
         self.rng, self.task = rng, task
         self.horizon, self.lateness = rng.choice([6, 24, 72]) * HOUR, rng.choice([0, 3, 48]) * HOUR
         self.span = rng.choice([1, 4, 9]) * DAY
@@ -40,7 +54,8 @@ class Workload:
             "outcomes": {"withdraw": {"op": "delete"}},
         }
         events = [event for number in range(size) for event in self._story(number)]
-        self.deliveries = sorted(self._stalled(self._with_strays(self._delivered(events))), key=lambda d: d.at)
+        deliveries = sorted(self._stalled(self._with_strays(self._delivered(events))), key=lambda d: d.at)
+        self.deliveries = sorted(deliveries, key=lambda delivery: ORDERS[order](delivery, rng))
 
     def _between(self, low, high):
         return self.rng.randint(int(low) // SECOND, int(high) // SECOND) * SECOND
@@ -52,6 +67,9 @@ class Workload:
         for version in rng.choice([["v1"], ["v1"], ["v2"], ["v1", "v2"], []]):
             common = {"id": rng.choice(spellings), "ts": made, "version": version, "region": rng.choice("nes")}
             yield "predictions", common | {"censored": rng.random() < 0.1} | self._output()
+        if self.untimed and rng.random() < self.untimed:
+            yield "outcomes", {"id": rng.choice(spellings), "ts": None} | self._label()
+            return
         delay = 0
         for _ in range(rng.choice([0, 1, 1, 1, 2, 4])):
             # A tie with the last, the very edge of the horizon, or anything from before the prediction to too late.
@@ -88,8 +106,12 @@ class Workload:
         lanes = {(stream, number): [] for stream, count in self.partitions.items() for number in range(count)}
         for stream, event in events:
             for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
-                at = event["ts"] + rng.choice([0, self.lateness, self._between(0, self.lateness)])
+                at = (event["ts"] or START + self._between(0, self.span)) + rng.choice(
+                    [0, self.lateness, self._between(0, self.lateness)]
+                )
                 partition = rng.randrange(max(self.partitions[stream] - (idle_after == (at > turn)), 1))
+                if self.keyed and stream == "predictions":
+                    partition = int(float(event["id"])) % self.partitions[stream]
                 lanes[stream, partition].append(Delivery(at, stream, partition, event))
         return [sorted(lane, key=lambda delivery: delivery.at) for lane in lanes.values()]
 
@@ -104,7 +126,12 @@ class Workload:
             kinds = [b'{"id": 1, "ts"', stray | {"ts": IMPOSSIBLE}, stray | {"ts": START + 300 * DAY}]
             times = [delivery.event["ts"] for delivery in lane]
             # Nothing is late until there is a clock, which the first day's batch gives.
-            if stream == "predictions" and min(times[index - 4 : index]) > max(times[:3]) + DAY:
+            if (
+                self.order == "nearly in order"
+                and not self.keyed
+                and stream == "predictions"
+                and min(times[index - 4 : index]) > max(times[:3]) + DAY
+            ):
                 kinds.append(stray | {"ts": ANCIENT})
             lane.insert(index, lane[index - 1]._replace(event=rng.choice(kinds)))
         return [delivery for lane in lanes for delivery in lane]

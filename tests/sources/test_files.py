@@ -36,8 +36,8 @@ def append(path, data):
 class Follower:
     def __init__(self, folder, pattern, cursors=None):
         config = monitor_config(folder, task="regression", predictions={"files": pattern})
-        self.source = files.Files(config.predictions, cursors or {}, follow=True)
-        self._decoder = Decoder(config, "predictions", [], None, live=True)
+        self.source = files.Files(config.predictions[0], cursors or {}, follow=True)
+        self._decoder = Decoder(config, "predictions", config.predictions[0], [], None)
         self.before, self.after = {}, {}  # cursors: before each number, and after all
 
     def news(self):

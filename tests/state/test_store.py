@@ -67,7 +67,9 @@ def test_a_request_that_cannot_be_read_is_dropped(tmp_path):
 def test_a_sum_that_older_panes_lack_is_absent_from_every_period_that_holds_one(model):
     """They are too old for the ledger to supply it."""
     model.send(300, 1000)
-    model.run()
+    with model.open() as process:
+        process.drain().monitor.shrink_ledger(0, "disk")
+        process.save()
     model.send(1000, 1300)
     with model.open(quantile=0.5) as process:
         history, metric = process.drain().save().monitor.history, process.monitor.config.catalogue["quantile_loss"]
@@ -148,7 +150,8 @@ def test_a_backup_is_whole_although_checkpoints_replace_its_files_meanwhile(mode
         assert back_up(model.state_dir, tmp_path / "copy") == ["model"]
     assert not pending
     model.send(3000, 3100)
-    assert model.run(monitor_folder(tmp_path / "copy", "model")) == model.run()
+    copy, original = model.run(monitor_folder(tmp_path / "copy", "model")), model.run()
+    assert (copy["events"], copy["results"]) == (original["events"], original["results"])
 
 
 @pytest.mark.parametrize("change", [{"task": "binary"}, {"distinct_by": ["region"]}])

@@ -20,12 +20,16 @@ from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
+from scorewatch.windows.clocks import settled_edge
+from scorewatch.windows.completeness import LOADING_FOR, measure_completeness
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import WHOLE, Scope
+from scorewatch.windows.recipes import FORMAT_1_RECIPE
 from scorewatch.windows.rollbacks import Rollout, follow_rollouts
-from scorewatch.windows.settling import settled_edge
 from scorewatch.windows.trend import Trend, record_trend
 from scorewatch.windows.versions import is_retired
+
+_WORTH_JUDGING = 0.05  # of a day's rows. Fewer late ones wait for the next step
 
 
 class EngineState(msgspec.Struct):
@@ -38,6 +42,8 @@ class EngineState(msgspec.Struct):
     lifecycle: LifecycleState = msgspec.field(default_factory=LifecycleState)
     memories: dict[str, bytes] = {}  # of each rule
     findings: dict[str, Findings] = {}  # each rule's latest
+    revised: int = 0  # the revisions of settled days that have been judged
+    recipe: int = FORMAT_1_RECIPE  # under which the rules last learned what is usual
     fresh_from: dict[tuple[str, Scope], int] = {}
     rollouts: dict[str, Rollout] = {}
     rolled_back: frozenset[str] = frozenset()
@@ -64,6 +70,8 @@ class Engine:
         self.lifecycle.drop_removed(state.time)
         self._set_scene()
         self._restarted = True
+        self._wall = FOREVER
+        self._revisions = dict(self.history.state.revisions)
 
     @staticmethod
     def _memory_of(rule: Rule, state: EngineState) -> msgspec.Struct:
@@ -132,7 +140,7 @@ class Engine:
         self._start_over(about_the_model, "reference changed")
         state.lifecycle.revision += 1
 
-    def advance(self) -> None:
+    def advance(self, live: Live | None = None) -> None:
         """Step up to where the clocks are."""
         history = self.history
         state = self.state
@@ -143,6 +151,10 @@ class Engine:
         if self._restarted and state.provisional > NEVER:
             self._start_over([], "")
         self._restarted = False
+        self._wall = live.wall if live else FOREVER
+        state.provisional = min(state.provisional, clocks["predictions"])  # a clock may have stepped back
+        state.time = min(state.time, max(clocks.values()))
+        self._follow_revisions()
         edge = settled_edge(history)
         before = state.time
         now = max(clocks.values())
@@ -166,6 +178,28 @@ class Engine:
         state.provisional = max(state.provisional, floor(clocks["predictions"], history.state.steps[0].finest))
         self._update_timers()
 
+    def _follow_revisions(self) -> None:
+        """Judge again when late events have changed settled days, and withdraw the alerts that rested on those."""
+        history = self.history
+        revisions = history.state.revisions
+        total = sum(revisions.values())
+        loaded = any(self._wall - since >= LOADING_FOR for since in history.state.loading.values())
+        if total == self.state.revised and not loaded:
+            return
+        days = [day for day, count in revisions.items() if count != self._revisions.get(day)]
+        rows = sum(history.day(WHOLE, day).samples for day in days) / max(len(days), 1)
+        if not loaded and abs(total - self.state.revised) < _WORTH_JUDGING * rows:
+            return
+        self.state.revised = total
+        self._revisions = dict(revisions)
+        measure_completeness(history, days, self._wall)
+        for day in days:
+            if day + DAY <= history.state.settled:
+                record_trend(self.state.trend, history, day + DAY, history.leads)
+        firing = self.state.lifecycle.firing
+        judged = [i for i in firing if self._findings.get(i.name, {}).get(i.scope, UNKNOWN).status > Status.GOOD]
+        self._start_over([i for i in judged if self.rules[i.name].subject == "quality"], "withdrawn")
+
     def _steps(self, after: int, until: int) -> list[int]:
         """The ends of the panes in between. Steps within a day are skipped where no short window holds data."""
         finest = self.history.state.steps[0].finest
@@ -182,6 +216,8 @@ class Engine:
         history = self.history
         state = self.state
         history.state.settled = edge
+        if measure_completeness(history, (), self._wall):
+            self._set_scene()
         self._judge("settled", edge)
         if not edge % DAY:
             record_trend(state.trend, history, edge, history.leads)

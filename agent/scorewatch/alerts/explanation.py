@@ -11,7 +11,7 @@ from scorewatch.stats.change import Levels, change_of, has_moved
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, floor, minute_text
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import Scope
 from scorewatch.windows.versions import last_change
 
@@ -29,7 +29,7 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
     period = finding.period
     catalogue = history.catalogue
     incident.versions = incident.versions or history.panes.versions(*period)
-    reading = history.read(scope, period, True, without)
+    reading = history.read(scope, period, Trust.COMPLETE, without)
     levels = reference.of(scope) if reference else {}
     labelled = rule.subject == "quality"
     deploy = last_change(history, period.end)
@@ -48,7 +48,7 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
                 f", against {percent(levels['prevalence'].value)} in the reference" if "prevalence" in levels else ""
             )
             details.append(f"Prevalence is {percent(prevalence.value)}{usual}.")
-        joined = round(reading.sums["joined"])
+        joined = reading.joined
         rows = reading.predictions
         rest = " The rest take the default label." if history.config.default_label is not None else ""
         details.append(f"{joined:,} of {rows:,} predictions have an outcome ({percent(joined / max(rows, 1))}).{rest}")
@@ -67,7 +67,7 @@ def _onset(
     """The day from which the fall stands out most. Gradual means that is long ago, or earlier days were off too."""
 
     def z(start: int, end: int) -> float:
-        change = change_of(metric, history.read(scope, Period(start, end), True, without), levels, 1.0)
+        change = change_of(metric, history.read(scope, Period(start, end), Trust.COMPLETE, without), levels, 1.0)
         return change.z if change else -math.inf
 
     today = floor(period.end - 1, DAY)
@@ -84,7 +84,7 @@ def _segments(
     shares = []
     for scope in history.panes.segments(*days):
         if levels := reference.of(scope):
-            reading = history.read(scope, days, True, without)
+            reading = history.read(scope, days, Trust.COMPLETE, without)
             if (change := change_of(metric, reading, levels, 1.0)) and change.z > 2:
                 text = f"{scope} ({number(change.reference)} to {number(change.estimate.value)})"
                 shares.append((abs(change.estimate.value - change.reference) * reading.evidence, text))

@@ -18,6 +18,7 @@ class Incident(msgspec.Struct):
     summary: str
     since: int  # when the trouble seems to have begun
     paged_as: Scope  # its scope at the start, which its labels keep
+    fired_on: str = ""  # the summary at its start. `summary` follows the current numbers
     details: list[str] = []
     onset: str | None = None
     versions: list[str] = []

@@ -103,6 +103,7 @@ class Lifecycle:
         )
         incident.labels = self.config.labels | rule.options.labels
         incident.runbook = rule.options.runbook
+        incident.fired_on = incident.summary
         incident.part_of = self._parent(incident)
         self.state.next_number += 1
         self.state.firing.append(incident)

@@ -3,8 +3,11 @@
 from scorewatch.alerts.rule import Rule
 from scorewatch.alerts.rules.calibration_drifted import CalibrationDrifted
 from scorewatch.alerts.rules.conflicting_repeats import ConflictingRepeats
+from scorewatch.alerts.rules.disk_low import DiskLow
 from scorewatch.alerts.rules.estimated_quality_fell import EstimatedQualityFell
+from scorewatch.alerts.rules.events_late import EventsLate
 from scorewatch.alerts.rules.label_coverage_fell import LabelCoverageFell
+from scorewatch.alerts.rules.ledger_full import LedgerFull
 from scorewatch.alerts.rules.metric_worsened import MetricWorsened
 from scorewatch.alerts.rules.outcomes_silent import OutcomesSilent
 from scorewatch.alerts.rules.outcomes_unmatched import OutcomesUnmatched
@@ -18,6 +21,7 @@ from scorewatch.alerts.rules.records_lost import RecordsLost
 from scorewatch.alerts.rules.rejects_rising import RejectsRising
 from scorewatch.alerts.rules.settling_held_up import SettlingHeldUp
 from scorewatch.alerts.rules.too_many_values import TooManyValues
+from scorewatch.alerts.rules.waiting_for_labels import WaitingForLabels
 from scorewatch.alerts.rules.worse_than_chance import WorseThanChance
 from scorewatch.alerts.scene import Scene
 from scorewatch.alerts.user_rule import OwnRule
@@ -36,10 +40,14 @@ _RULES: list[type[Rule]] = [
     PredictionsSilent,
     OutcomesSilent,
     SettlingHeldUp,
+    WaitingForLabels,
     LabelCoverageFell,
     OutcomesUnmatched,
     RejectsRising,
     RecordsLost,
+    EventsLate,
+    LedgerFull,
+    DiskLow,
     ConflictingRepeats,
     TooManyValues,
 ]

@@ -7,7 +7,7 @@ from scorewatch.alerts.incident import Incident
 from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.reading import Reading
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import Scope
 
 
@@ -33,13 +33,13 @@ class Scene:
         self.live: Live | None = None
         self.ended: Collection[str] = ()  # the streams that a replay has read to their end
         self.outcome_hours: Mapping[int, tuple[int, int]] = {}  # outcomes, and those without a prediction
-        self._readings: dict[tuple[Scope, Period], Reading] = {}
+        self._readings: dict[tuple[Scope, Period, Trust], Reading] = {}
 
-    def read(self, scope: Scope, period: Period) -> Reading:
-        """Of what can be trusted, and without the versions that were rolled back."""
-        if (scope, period) not in self._readings:
-            self._readings[scope, period] = self.history.read(scope, period, True, self.rolled_back)
-        return self._readings[scope, period]
+    def read(self, scope: Scope, period: Period, trust: Trust = Trust.COMPLETE) -> Reading:
+        """Without the versions that were rolled back."""
+        if (scope, period, trust) not in self._readings:
+            self._readings[scope, period, trust] = self.history.read(scope, period, trust, self.rolled_back)
+        return self._readings[scope, period, trust]
 
     def forget_readings(self) -> None:
         self._readings = {}

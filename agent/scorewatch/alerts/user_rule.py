@@ -7,7 +7,7 @@ from scorewatch.config.rules import UserRule
 from scorewatch.formatting import number, with_interval
 from scorewatch.stats.change import compare
 from scorewatch.time import duration_text
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 _COUNTS = ("samples", "predictions")  # too few of these is the very thing to be told
@@ -21,6 +21,8 @@ class OwnRule(WindowRule):
         super().__init__(scene, spec)
         self.name = spec.name
         self.spec = spec
+        if spec.view == "provisional" or spec.metric in (*_COUNTS, *_WITHOUT_LABELS):
+            self.trust = Trust.KEPT
         self.pace = spec.view
         self.windows = [spec.window]
         self.metric = self.config.catalogue[spec.metric]

@@ -4,13 +4,14 @@ from functools import cached_property
 from itertools import product
 from typing import ClassVar, NamedTuple
 
-from scorewatch.alerts.rule import Finding, Findings, Rule, RulePace, Status, Subject
+from scorewatch.alerts.rule import UNKNOWN, Finding, Findings, Rule, RulePace, Status, Subject
 from scorewatch.alerts.scene import Scene
 from scorewatch.config.rules import RuleOptions, View
 from scorewatch.stats.change import Change, z_threshold
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, NEVER, floor
-from scorewatch.windows.history import Period
+from scorewatch.windows.completeness import lacks_labels
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.steps import step_of
 
@@ -34,6 +35,7 @@ class WindowRule(Rule):
 
     subject: ClassVar[Subject] = "quality"
     pace: RulePace = "settled"
+    trust = Trust.COMPLETE
 
     def __init__(self, scene: Scene, options: RuleOptions) -> None:
         super().__init__(scene, options)
@@ -96,13 +98,19 @@ class WindowRule(Rule):
 
     def judge_scopes(self, length: int, segments: bool, period: Period) -> Findings:
         scopes = self.scopes(period, segments)
+        if self.trust == Trust.COMPLETE and lacks_labels(
+            self.scene.read(WHOLE, period), self.history.state.usual_labels
+        ):
+            return dict.fromkeys(scopes, UNKNOWN)
         parts = sum(scope != WHOLE for scope in scopes)
         findings = {}
         for scope in scopes:
             fresh_from = self.scene.fresh_from.get((self.family or self.name, scope), NEVER)
             own = Period(max(period.start, fresh_from), period.end)
             peers = 1 if scope == WHOLE else parts
-            findings[scope] = self.judge_window(Window(scope, length, own, self.scene.read(scope, own), peers))
+            findings[scope] = self.judge_window(
+                Window(scope, length, own, self.scene.read(scope, own, self.trust), peers)
+            )
         return findings
 
     def sure_from(self, window: Window, metrics: int = 1) -> float:

@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, check.check, replay.replay, run.run, report.report]
-COMMANDS += [state.rejects, state.backup, state.forget]
+COMMANDS += [state.rejects, state.backup, state.rebuild, state.forget]
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(reference.app, name="reference")

@@ -18,6 +18,7 @@ def check(
 
     from scorewatch.config.loading import load
     from scorewatch.events.decoder import check_monitor
+    from scorewatch.onboarding.consequences import consequences
     from scorewatch.onboarding.diagnosis import diagnose
     from scorewatch.outputs.prometheus import expected_series
     from scorewatch.outputs.terminal import plain
@@ -32,6 +33,9 @@ def check(
         print(f"{name}: a valid {monitor.task.name} monitor. Expect up to {series:,} series with {given}.")
         if monitor.horizon is None:
             print("  It has no `horizon`, so it can be replayed but not run.")
+        if config.cluster is None or sample:  # a cluster's state is behind a connection
+            for consequence in consequences(config, name):
+                print(f"  {consequence}")
         if sample:  # only this needs the secrets, so a pipeline without them can still validate
             with closing(Sources(config)) as sources:
                 for note in diagnose(monitor, sources):

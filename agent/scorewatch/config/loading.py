@@ -106,7 +106,7 @@ def _line(node: yaml.Node | None, keys: Keys) -> int:
     """The line of the deepest of these keys that the file has."""
     line = 0
     for key in keys:
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, yaml.MappingNode) and isinstance(key, str):
             line, node = next(((k.start_mark.line, v) for k, v in node.value if k.value == key), (line, None))
         elif isinstance(node, yaml.SequenceNode) and isinstance(key, int) and key < len(node.value):
             node = node.value[key]

@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, SerializeAsAny, ValidationInfo, field_validator, model_validator
 
 from scorewatch.config.rules import RuleOptions, UserRule
 from scorewatch.config.stream import StreamConfig
@@ -15,6 +15,9 @@ from scorewatch.tasks.protocol import Task
 from scorewatch.time import DAY, HOUR, MINUTE, parse_duration, parse_instant
 
 Instant = Annotated[int, BeforeValidator(parse_instant)]
+
+
+MAX_FEATURES = 1000
 
 
 def window_step(length: int) -> int:
@@ -102,18 +105,20 @@ class MonitorConfig(Section):
     belongs = "under a monitor's name"
 
     task: Annotated[SerializeAsAny[Task], BeforeValidator(_task)]
-    predictions: StreamConfig
-    outcomes: StreamConfig
+    predictions: Listed[StreamConfig] = Field(min_length=1, max_length=16)
+    outcomes: Listed[StreamConfig] = Field(min_length=1, max_length=16)
     horizon: Duration | None = Field(None, gt=0)
     lateness: Duration = 2 * DAY
     settle: Duration | None = None
     start: Annotated[int, BeforeValidator(_start)] | None = None
     history: Duration = 400 * DAY
+    ledger_size: ByteSize = Field(ByteSize(10 * 10**9), ge=10**6)
     distinct_by: Listed[str] = Field(default_factory=list)
     shadow: Listed[Text] = Field(default_factory=list)
     exclude: Listed[ExcludedPeriod] = Field(default_factory=list)
     windows: Listed[WindowLength] = Field([DAY, 7 * DAY, 28 * DAY], min_length=1, max_length=8)
     segments: Listed[Segment] = Field(default_factory=list, max_length=16)
+    features: Listed[str] = Field(default_factory=list, max_length=MAX_FEATURES)  # paths, which may hold wildcards
     max_segment_values: int = Field(100, ge=1, le=10_000)
     segment_metrics: Literal["headline", "all"] = "headline"
     co_partitioned: bool = False
@@ -138,6 +143,8 @@ class MonitorConfig(Section):
         if not isinstance(given, dict):
             return given
         own = {"task", *cls.other_key_names(info)}
+        if not str(given.get("features")).isdigit():  # a number only counts them, for a task that has a use for that
+            own.discard("features")
         task = {key: value for key, value in given.items() if key in own and value is not None}
         rest = {key: value for key, value in given.items() if key not in own}
         return rest | {"task": task} if "task" in task else rest
@@ -176,20 +183,34 @@ class MonitorConfig(Section):
     def outcome_fields(self) -> list[str]:
         return ["id", "ts", *self.task.outcome_fields]
 
+    def sources(self, stream: str) -> list[StreamConfig]:
+        return self.predictions if stream == "predictions" else self.outcomes
+
+    def place(self, stream: str) -> str:
+        return " and ".join(source.place for source in self.sources(stream))
+
+    def beside(self, source: StreamConfig) -> StreamConfig | None:
+        """Where this source's records hold both halves, as an evaluation table's do: that of the predictions."""
+
+        def alike(others: list[StreamConfig]) -> list[StreamConfig]:
+            return [other for other in others if (other.place, other.where) == (source.place, source.where)]
+
+        return (
+            alike(self.predictions)[0] if alike(self.predictions) and alike(self.outcomes) and not source.http else None
+        )
+
     @property
     def side_by_side(self) -> bool:
-        """Whether each record may hold both halves, as the rows of an evaluation table do."""
-        return self.predictions.place == self.outcomes.place and self.predictions.where == self.outcomes.where
+        return any(map(self.beside, self.outcomes))
 
     @model_validator(mode="after")
     def _keys_fit_the_task(self) -> Self:
         for stream, known in (("predictions", self.prediction_fields), ("outcomes", self.outcome_fields)):
-            for field in getattr(self, stream).fields.keys() - known:
-                hint = did_you_mean(field, known)
-                raise Problem(
-                    f"not a field of {self.task.name} {stream}, nor a segment. {hint}", stream, "fields", field
-                )
-        if self.predictions.withdraw or self.predictions.tombstones != "ignore":
+            for index, source in enumerate(self.sources(stream)):
+                for field in source.fields.keys() - known:
+                    found = f"not a field of {self.task.name} {stream}, nor a segment"
+                    raise Problem(f"{found}. {did_you_mean(field, known)}", stream, index, "fields", field)
+        if any(source.withdraw or source.tombstones != "ignore" for source in self.predictions):
             raise Problem("only outcomes can be withdrawn", "predictions")
         if len({segment.name for segment in self.segments}) < len(self.segments):
             raise Problem("a segment is listed twice", "segments")

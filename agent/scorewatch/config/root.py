@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.services import Address, ClusterConfig, Endpoint, KafkaConfig
+from scorewatch.config.stream import STREAMS
 from scorewatch.config.values import Duration, FilePath, Listed, Problem, Section, Url
 from scorewatch.time import SECOND
 
@@ -32,15 +33,20 @@ class Config(Section):
         for name, monitor in self.monitors.items():
             if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
                 raise Problem("a monitor's name is letters, digits, dots, dashes and underscores", "monitors", name)
-            for key, stream in (("predictions", monitor.predictions), ("outcomes", monitor.outcomes)):
+            for key, stream in [(each, source) for each in STREAMS for source in monitor.sources(each)]:
                 if stream.topic and not self.kafka:
                     fix = "add `kafka: {bootstrap_servers: [localhost:9092]}` at the top"
                     raise Problem(f"to read a topic, {fix}", "monitors", name, key, "topic")
                 if stream.format in ("avro", "protobuf") and not (self.schema_registry or stream.descriptor):
                     fix = "add `schema_registry: http://localhost:8081` at the top"
                     raise Problem(f"to read {stream.format}, {fix}", "monitors", name, key, "format")
-                if self.cluster and not stream.topic:
-                    raise Problem("a cluster reads topics, not files", "monitors", name, key)
+            sharded = {"predictions": True, "outcomes": monitor.co_partitioned}
+            for key in STREAMS:
+                first, *others = monitor.sources(key)
+                if self.cluster and sharded[key] and (others or not first.topic):
+                    raise Problem(
+                        "a cluster shares these out by partition, so they are one topic", "monitors", name, key
+                    )
             if self.cluster and monitor.task.fixed_classes() is None:
                 raise Problem(
                     "in a cluster, list the `classes`, so that every agent numbers them alike", "monitors", name

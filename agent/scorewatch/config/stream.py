@@ -66,11 +66,15 @@ class Match(Section):
 
 
 class StreamConfig(Section):
+    """One source of a stream, with its own mapping."""
+
     belongs = "under `predictions` or `outcomes`"
 
     topic: str | None = Field(None, pattern=r"^[a-zA-Z0-9._-]{1,249}$")
     files: Listed[FilePath] = Field(default_factory=list)
+    http: bool = False
     format: Format | None = None
+    encoding: str = "utf-8"
     fields: dict[str, FieldSource] = Field(default_factory=dict)
     where: list[Match] = Field(default_factory=list)
     rows: Expression | None = None

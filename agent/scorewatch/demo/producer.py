@@ -22,7 +22,9 @@ _PARTITIONS = 3
 def produce(config: KafkaConfig, monitors: Mapping[str, MonitorConfig], scale: float, live: bool) -> None:
     now = wall_clock()
     simulations = {name: Simulation(name, now, scale) for name in monitors}
-    topics = {stream: {name: getattr(each, stream).topic for name, each in monitors.items()} for stream in STREAMS}
+    topics = {
+        stream: {name: str(each.sources(stream)[0].topic) for name, each in monitors.items()} for stream in STREAMS
+    }
 
     def send(producer: KafkaProducer, start: int, end: int) -> None:
         failures: list[Exception] = []

@@ -120,7 +120,7 @@ class SimulatedSources(Sources):
         self._streams: dict[str | None, tuple[Simulation, str]] = {}
         for name, monitor in config.monitors.items():
             simulation = Simulation(name, wall_clock(), scale)
-            self._streams |= {getattr(monitor, stream).topic: (simulation, stream) for stream in STREAMS}
+            self._streams |= {monitor.sources(stream)[0].topic: (simulation, stream) for stream in STREAMS}
 
     def open(
         self, stream: StreamConfig, cursors: dict[str, Cursor], start: int | None, only: int | None = None

@@ -1,5 +1,6 @@
 """One stream's chunks to tables of events."""
 
+import zlib
 from itertools import pairwise
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -17,6 +18,7 @@ from scorewatch.events.faults import IGNORED, Fault
 from scorewatch.events.mapping import Mapping
 from scorewatch.events.times import DAY_AND_MONTH, instants
 from scorewatch.events.typed import Typed
+from scorewatch.ledger.columns import FIRST_FILE, STAMPED
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Chunk
 from scorewatch.time import DAY, NEVER
@@ -32,14 +34,14 @@ class Decoded(NamedTuple):
     faults: list[Fault]  # in the order of their records
 
 
-def _with_defaults(config: MonitorConfig, stream: StreamName) -> StreamConfig:
-    """The stream's settings with a source for every field."""
-    settings: StreamConfig = getattr(config, stream)
+def _with_defaults(config: MonitorConfig, stream: StreamName, settings: StreamConfig) -> StreamConfig:
+    """A source's settings with a way to find every field."""
     names = config.prediction_fields if stream == "predictions" else config.outcome_fields
     fields = {name: FieldSource.model_construct(path=name) for name in names}
     changes: dict[str, Any] = {}
-    if config.side_by_side:  # both halves share the id and the time, and an evaluation table needs neither
-        shared = config.predictions
+    if shared := config.beside(
+        settings
+    ):  # both halves share the id and the time, and an evaluation table needs neither
         place = ["$position", "$index"] if shared.rows else ["$position"]
         fields["ts"] = shared.fields.get("ts", fields["ts"])
         # The time tells a row from the one that had its place before the file was rotated.
@@ -55,14 +57,19 @@ class Decoder:
     """Turns each record of a stream into events, or into a fault that says why not."""
 
     def __init__(
-        self, config: MonitorConfig, stream: StreamName, classes: list[str], registry: Registry | None, live: bool
+        self,
+        config: MonitorConfig,
+        stream: StreamName,
+        source: StreamConfig,
+        classes: list[str],
+        registry: Registry | None,
     ) -> None:
-        """New classes are added to `classes`. Unless `live`, an outcome without a time gets NEVER."""
+        """New classes are added to `classes`."""
         self._config = config
         self._stream = stream
         self._classes = classes
-        self._live = live
-        self._settings = _with_defaults(config, stream)
+        self._beside = config.beside(source)
+        self._settings = _with_defaults(config, stream, source)
         self._zone = ZoneInfo(self._settings.time_zone)
         self.mapping = Mapping(self._settings, self._settings.fields, registry)
 
@@ -71,14 +78,14 @@ class Decoder:
         try:
             fields = self.mapping.fields(chunk)
         except UserError as error:
-            raise UserError(f"{chunk.place(0).rsplit(' ', 2)[0]}: {error}") from None
+            raise UserError(f"{chunk.file}: {error}") from None
         typed = Typed(fields, self.mapping.sources, self._classes)
-        if self._stream == "outcomes" and self._config.side_by_side:
+        if self._stream == "outcomes" and self._beside:
             unlabelled = np.logical_and.reduce([typed.absent(name) for name in self._config.task.outcome_fields])
             typed.faults.add(unlabelled & ~typed.withdrawn, IGNORED)
         typed.require("id")
-        events = Table(key=typed.key("id"), ts=self._times(typed, chunk, now))
-        typed.faults.add((events["ts"] < start) & (events["ts"] != NEVER), IGNORED)
+        events = Table(key=typed.key("id"), **self._time_columns(typed, chunk, now))
+        typed.faults.add(events["ts"] < start, IGNORED)
         # The task's columns come last, so that a row which is rejected for any other reason adds no class.
         if self._stream == "predictions":
             shared = self._prediction_columns(typed)
@@ -103,27 +110,36 @@ class Decoder:
             return "the order of day and month is ambiguous. Set `time_format`, such as '%d/%m/%Y %H:%M'"
         return "expected ISO 8601 or an epoch time. For any other spelling, set `time_format`"
 
-    def _times(self, typed: Typed, chunk: Chunk, now: int) -> Array:
+    def _time_columns(self, typed: Typed, chunk: Chunk, now: int) -> dict[str, Array]:
+        """An event without a time is dated by what is known of its record. The ledger's columns say how."""
         times = self.times(typed.values["ts"])
         typed.reject("ts", times < 0, self._time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
         if self._stream == "predictions" and not self._may_lack_times(typed, chunk):
             typed.require("ts")
-        elif (gaps := typed.absent("ts")).any():
-            if chunk.envelopes:
-                fallback = 1000 * np.array(chunk.timestamps(), np.int64)[typed.faults.records]
-                fallback[(fallback <= 0) | (fallback > now + DAY)] = now
-            elif self._live or self._stream == "predictions":
-                fallback = np.array(now if self._live else min(1000 * chunk.timestamps()[0], now))
-            else:
-                fallback = np.array(NEVER)
-            times = np.where(gaps, fallback, times)
-        return times
+            return {"ts": times}
+        untimed = typed.absent("ts")
+        if not untimed.any():
+            return {"ts": times}
+        stamps = 1000 * np.array(chunk.timestamps(), np.int64)
+        if chunk.envelopes:
+            stamps = stamps[typed.faults.records]
+        stamps = np.where((stamps <= 0) | (stamps > now + DAY), now, stamps)
+        if self._stream == "predictions":
+            return {"ts": np.where(untimed, stamps, times)}
+        if chunk.envelopes:
+            return {"ts": np.where(untimed, stamps, times), "origin": untimed * np.uint32(STAMPED)}
+        return {
+            "ts": np.where(untimed, now, times),
+            "origin": untimed * np.uint32(max(zlib.crc32(chunk.file.encode()), FIRST_FILE)),
+            "written": untimed * stamps,
+            "line": (untimed * (chunk.first_line + typed.faults.records)).astype(np.uint32),
+        }
 
     def _may_lack_times(self, typed: Typed, chunk: Chunk) -> bool:
         """An evaluation table may have no column of times. Where it has one, a row without is its total or a note."""
         has_column = chunk.format == "csv" and getattr(typed.values["ts"], "type", None) == pa.string()
-        return self._config.side_by_side and "ts" not in self._config.predictions.fields and not has_column
+        return self._beside is not None and "ts" not in self._beside.fields and not has_column
 
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:
         version = typed.text("version")
@@ -161,4 +177,5 @@ def _segment(typed: Typed, segment: Segment) -> Coded:
 def check_monitor(config: MonitorConfig, registry: Registry | None) -> None:
     """Raise what would only show once events are decoded: a missing extra or descriptor."""
     for stream in STREAMS:
-        Decoder(config, stream, [], registry, live=True)
+        for source in config.sources(stream):
+            Decoder(config, stream, source, [], registry)

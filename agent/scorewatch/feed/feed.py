@@ -6,10 +6,10 @@ from collections.abc import Callable
 import msgspec
 
 from scorewatch.config.monitor import MonitorConfig
-from scorewatch.config.stream import STREAMS
+from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.events.decoder import Decoder
 from scorewatch.feed.lane import LaneState
-from scorewatch.feed.stream import Stream
+from scorewatch.feed.stream import Inlet, Stream, lane_prefixes, own_cursors
 from scorewatch.monitor import Batch
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Cursor, Source
@@ -19,13 +19,15 @@ from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
 BATCH_ROWS = 300_000
 _READ_SECONDS = 0.3
 
-OpenSource = Callable[[str, dict[str, Cursor], int | None], Source]  # of a stream's name, its cursors and its start
+# Of a stream's name, one of its sources, that source's cursors, and the time to start from.
+OpenSource = Callable[[str, StreamConfig, dict[str, Cursor], int | None], Source]
 
 
 class FeedState(msgspec.Struct):
     """The source positions of a checkpoint."""
 
     start: int | None = None
+    untimed_read: int = NEVER
     lanes: dict[str, dict[str, LaneState]] = msgspec.field(default_factory=lambda: {name: {} for name in STREAMS})
 
 
@@ -45,12 +47,17 @@ class Feed:
         if state.start is None:  # a duration counts back from the first start, not from every restart
             state.start = NEVER if config.start is None else config.start if config.start > 0 else now + config.start
         self.streams: dict[str, Stream] = {}
+        self._state = state
+        start = state.start if state.start > NEVER else None
         for name in STREAMS:
-            decoder = Decoder(config, name, classes, registry, live)
-            lanes = state.lanes[name]
-            cursors = {partition: lane.cursor for partition, lane in lanes.items() if lane.cursor}
-            source = open_source(name, cursors, state.start if state.start > NEVER else None)
-            self.streams[name] = Stream(name, source, decoder, lanes, state.start, live)
+            sources = config.sources(name)
+            inlets = []
+            for source, prefix in zip(sources, lane_prefixes(sources), strict=True):
+                decoder = Decoder(config, name, source, classes, registry)
+                inlets.append(
+                    Inlet(prefix, open_source(name, source, own_cursors(state.lanes[name], prefix), start), decoder)
+                )
+            self.streams[name] = Stream(name, inlets, state.lanes[name], state.start, live)
         self.batch_rows = BATCH_ROWS // (6 if config.task.lists_in_rows else 1)
         # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.
         provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
@@ -96,8 +103,10 @@ class Feed:
         end = min(self._end(), self._limit)
         batch = {name: stream.hand_over(end, now) for name, stream in self.streams.items()}
         predictions, outcomes = (batch[name] for name in STREAMS)
-        if self.streams["outcomes"].timeless:
-            outcomes.clock = max(outcomes.clock, predictions.clock)
+        # A file without times says only that its labels were in when it was read, so there the predictions lead.
+        self._state.untimed_read = max(self._state.untimed_read, self.streams["outcomes"].untimed_read)
+        covered = min(predictions.clock, self._state.untimed_read, self.streams["outcomes"].complete_until)
+        outcomes.clock = max(outcomes.clock, covered)
         self._predicted |= predictions.clock > NEVER
         stream = self.streams["predictions"]
         if self._predicted and not stream.holding(now):  # idle predictions follow the outcome clock
@@ -114,4 +123,5 @@ class Feed:
 
     def close(self) -> None:
         for stream in self.streams.values():
-            stream.source.close()
+            for inlet in stream.inlets:
+                inlet.source.close()

@@ -11,12 +11,14 @@ import numpy as np
 from scorewatch.columns import Array, Table
 from scorewatch.events.decoder import Decoded
 from scorewatch.events.faults import BLANK
+from scorewatch.feed.bulk import RECENT, readings
 from scorewatch.monitor import Arrivals, Reject
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Cursor
 from scorewatch.time import FOREVER, NEVER
 
 _BYTES_PER_ROW = 512
+_DISORDER_SAMPLE = 256
 
 
 class LaneState(msgspec.Struct):
@@ -24,24 +26,19 @@ class LaneState(msgspec.Struct):
 
     cursor: Cursor | None = None
     progress: int = NEVER
-    recent: list[int] = msgspec.field(default_factory=lambda: [NEVER] * 4)
+    recent: list[int] = []  # the times of the last few events
     gaps: list[int | None] = []  # records lost, until an event after them shows how long the gap was
-
-
-def _medians_of_five(times: Array) -> Array:
-    low = np.minimum(times[:-2], times[1:-1])
-    high = np.maximum(times[:-2], times[1:-1])
-    a = np.maximum(low[:-2], low[2:])
-    b = np.minimum(high[:-2], high[2:])
-    last = times[4:]
-    medians: Array = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), last))
-    return medians
 
 
 def _weight(chunk: Chunk, decoded: Decoded) -> int:
     """The memory that a chunk holds, in rows. Large records, and those that give no event, take room too."""
     size = len(chunk.data.text) if isinstance(chunk.data, Packed) else 0
     return max(decoded.events.size, decoded.record_count, size // _BYTES_PER_ROW)
+
+
+def own_times(events: Table) -> Array:
+    """NEVER for a file's outcome that has no time, which so goes ahead of all others and moves no clock."""
+    return np.where(events["written"] > 0, NEVER, events["ts"]) if "written" in events else events["ts"]
 
 
 @dataclass
@@ -66,38 +63,49 @@ class Lane:
         self.state = state
         self.undecoded: deque[tuple[Chunk, list[int | None]]] = deque()  # each with the gaps before it
         self._waiting: deque[_Waiting] = deque()
-        self._recent = np.array(state.recent)
+        self._recent = np.array(state.recent, np.int64)
         self.ahead = state.progress  # the progress of the last event that was read
-        self.rows = self.weight = 0
+        self.rows = 0
+        self.weight = 0
         self.lag = 0
         self.last_record_at = NEVER  # on the wall clock
         self.disorder = 0  # the furthest that an event has been behind its partition's progress
+        self.trailing = 0  # how far behind it a tenth of the latest events were
         self.unreadable = False
 
     def add(self, chunk: Chunk, decoded: Decoded, gaps: Sequence[int | None] = ()) -> None:
-        self._queue(
-            _Waiting(chunk.place, chunk.cursor, decoded, self._progress(decoded), gaps, _weight(chunk, decoded))
-        )
+        progress = self._progress(decoded.events, decoded.records)
+        self._queue(_Waiting(chunk.place, chunk.cursor, decoded, progress, gaps, _weight(chunk, decoded)))
 
     def _queue(self, waiting: _Waiting) -> None:
         self._waiting.append(waiting)
         self.rows += len(waiting.progress)
         self.weight += waiting.weight
 
-    def _progress(self, decoded: Decoded) -> Array:
-        """An event's progress is the highest median of five times so far, which no stray time can move."""
-        progress = np.empty(0, np.int64)
-        if decoded.events.size:
-            ts = decoded.events["ts"]
-            records = decoded.records
-            times = np.concatenate((self._recent, ts))
-            progress = np.maximum(np.maximum.accumulate(_medians_of_five(times)), self.ahead)
-            self.disorder = max(self.disorder, int((progress - ts).max(initial=0, where=ts > NEVER)))
-            if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
-                progress = progress[records.searchsorted(records, "right") - 1]
-            self._recent = times[-4:]
-            self.ahead = int(progress[-1])
+    def _progress(self, events: Table, records: Array) -> Array:
+        if not events.size:
+            return np.empty(0, np.int64)
+        times = own_times(events)
+        progress = np.maximum(np.maximum.accumulate(readings(self._recent, times)), self.ahead)
+        behind = np.where(times > NEVER, progress - times, 0)
+        self.disorder = max(self.disorder, int(behind.max()))
+        sample = np.sort(behind[-_DISORDER_SAMPLE:])
+        self.trailing = max(int(sample[len(sample) * 9 // 10 - 1]), 0)
+        if (records[1:] == records[:-1]).any():  # the rows of one record are handed over together
+            progress = progress[records.searchsorted(records, "right") - 1]
+        self._recent = np.concatenate((self._recent, times[-RECENT:]))[-RECENT:]
+        self.ahead = int(progress[-1])
         return progress
+
+    def step_back(self, time: int) -> None:
+        """Its progress past this time rested on a few stray events."""
+        self.state.progress = min(self.state.progress, time)
+        self.ahead = self.state.progress
+        self._recent = np.array(self.state.recent, np.int64)
+        for each in self._waiting:
+            rest = slice(each.row, None)
+            progress = self._progress(each.decoded.events.take(rest), each.decoded.records[rest])
+            each.progress = np.concatenate((np.full(each.row, NEVER), progress))
 
     @property
     def idle(self) -> bool:
@@ -115,7 +123,7 @@ class Lane:
             row -= len(each.progress) - each.row
         return FOREVER
 
-    def hand_over(self, limit: int, into: Arrivals) -> tuple[list[Table], list[Array]]:
+    def hand_over(self, limit: int, into: Arrivals, now: int) -> tuple[list[Table], list[Array]]:
         """The events up to a time, and their progress. Records that were left out among them are counted."""
         tables = []
         times = []
@@ -125,32 +133,36 @@ class Lane:
             # A gap is saved together with the cursor that skips it, so that no restart counts it again.
             state.gaps = [*state.gaps, *each.gaps]
             each.gaps = ()
-            events = each.decoded.events
-            faults = each.decoded.faults
             # The limit falls while a source is down, and the cursor must not follow it back.
             end = max(int(each.progress.searchsorted(limit, "right")), each.row)
             record = int(each.decoded.records[end]) if end < len(each.progress) else None
             if end > each.row:
-                tables.append(events.take(slice(each.row, end)))
+                events = each.decoded.events.take(slice(each.row, end))
+                tables.append(events)
                 times.append(each.progress[each.row : end])
-                self.close_gaps(max(int(tables[-1]["ts"][0]), 0), into)
-                state.recent = [*state.recent, *events["ts"][max(each.row, end - 4) : end].tolist()][-4:]
+                self.close_gaps(max(int(events["ts"][0]), 0), into)
+                state.recent = [*state.recent, *own_times(events)[-RECENT:].tolist()][-RECENT:]
                 state.progress = int(times[-1][-1])
-                self.rows = self.rows - (end - each.row)
+                self.rows -= end - each.row
                 each.row = end
-            passed = len(faults) if record is None else bisect_left(faults, (record,))
-            for fault in faults[each.fault : passed]:
-                if fault.reason != BLANK:
-                    into.left_out[fault.reason] += 1
-                if fault.detail and fault.reason != BLANK:
-                    into.rejects.append(Reject(self.stream, each.place(fault.record), fault.reason, fault.detail))
-            each.fault = passed
+            self._pass_faults(each, record, into, now)
             if not self.unreadable:  # after a restart, a mended config reads such a file from its start
                 state.cursor = each.cursor(record)
             if record is not None:
                 break
             self.weight -= self._waiting.popleft().weight
         return tables, times
+
+    def _pass_faults(self, each: _Waiting, record: int | None, into: Arrivals, now: int) -> None:
+        faults = each.decoded.faults
+        passed = len(faults) if record is None else bisect_left(faults, (record,))
+        for fault in faults[each.fault : passed]:
+            if fault.reason == BLANK:
+                continue
+            into.left_out[fault.reason] += 1
+            if fault.detail:
+                into.rejects.append(Reject(self.stream, each.place(fault.record), fault.reason, fault.detail, now))
+        each.fault = passed
 
     def close_gaps(self, until: int, into: Arrivals) -> None:
         into.gaps += [(lost, self.state.progress, max(until, self.state.progress)) for lost in self.state.gaps]
@@ -165,13 +177,11 @@ class Lane:
             lane.rows = 0
             lane.weight = 0
         for each in waiting:
-            self._waiting.append(
-                _Waiting(each.place, each.cursor, each.decoded._replace(events=Table()), each.progress[:0])
-            )
+            self._queue(_Waiting(each.place, each.cursor, each.decoded._replace(events=Table()), each.progress[:0]))
         if events.size:
-            events = events.take(events["ts"].argsort(kind="stable"))
-            self._recent = np.full(4, NEVER)
+            events = events.take(own_times(events).argsort(kind="stable"))
+            self._recent = self._recent[:0]
             self.ahead = NEVER
             decoded = Decoded(events.size, events, np.arange(events.size), [])
-            last = waiting[-1]
-            self._queue(_Waiting(last.place, last.cursor, decoded, self._progress(decoded), weight=events.size))
+            progress = self._progress(events, decoded.records)
+            self._queue(_Waiting(waiting[-1].place, waiting[-1].cursor, decoded, progress, weight=events.size))

@@ -5,6 +5,10 @@ import numpy as np
 from scorewatch.columns import ColumnType
 from scorewatch.tasks.protocol import Task
 
+# An outcome's `origin` is 0 if it has a time of its own. Otherwise it has its message's, or is from a file.
+STAMPED = 1
+FIRST_FILE = 2  # and up: a hash of the file's name
+
 _PREDICTIONS = {
     "key": ColumnType(np.uint64),  # the hash of the id
     "ts": ColumnType(np.int64),
@@ -18,6 +22,10 @@ _OUTCOMES = {
     "ts": ColumnType(np.int64),
     "value": ColumnType(np.float64),  # infinite for a withdrawal
     "slot": ColumnType(np.uint64),  # the hash of a clicked item; 0 for an outcome that stands for the whole prediction
+    "origin": ColumnType(np.uint32),
+    # For one without a time from a file, `ts` is when it was read. These two say which of several is the latest.
+    "written": ColumnType(np.int64),
+    "line": ColumnType(np.uint32),
 }
 _LABELLED = {
     "value": ColumnType(np.float64),

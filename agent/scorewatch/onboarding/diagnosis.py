@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from scorewatch.config.monitor import MonitorConfig
-from scorewatch.config.stream import STREAMS
+from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
 from scorewatch.events.decoder import MISSING
 from scorewatch.feed.feed import FeedState
@@ -45,13 +45,12 @@ def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
 
 def _read(monitor: Monitor, sources: Sources) -> bool:
     """Says whether the streams hold more than was read."""
-    config = monitor.config
     now = wall_clock()
     deadline = time.monotonic() + PATIENCE_SECONDS
     starts: list[Start] = []
 
-    def open_start(stream: str, _: object, start: int | None) -> Start:
-        starts.append(Start(open_stream(sources, getattr(config, stream), start), _RECORDS))
+    def open_start(stream: str, source: StreamConfig, _: object, start: int | None) -> Start:
+        starts.append(Start(open_stream(sources, source, start), _RECORDS))
         return starts[-1]
 
     with closing(MonitorLoop("", monitor, FeedState(), open_start, now, sources.registry, False, False)) as loop:
@@ -78,8 +77,6 @@ def _events(monitor: Monitor) -> Iterator[Note]:
     if events["conflicts"] > events["predictions"] / 100:
         text = f"{events['conflicts']:,} predictions repeat an id with other values, and are dropped."
         yield Note(True, f"{text} If all are meant, set `distinct_by`.")
-    if events["late"] > events["predictions"] / 100:
-        yield Note(True, f"{events['late']:,} events are too far out of order for the live agent. Raise `lateness`.")
     for name, names in monitor.state.history.segments.items():
         if names.entries.keys() == {MISSING}:
             text = f"No prediction has the segment field `{name}`."
@@ -129,8 +126,9 @@ def _disk(monitor: Monitor, ledger_bytes: int) -> Iterator[Note]:
         return
     a_day = events["predictions"] * DAY / span
     labelled = events["outcomes"] / events["predictions"] if config.default_label is not None else 1.0
-    days_held = (config.horizon + config.lateness + labelled * (2 * config.horizon + config.lateness)) / DAY
-    ledger_mb = ledger_bytes / rows * a_day * days_held / 1e6
+    bytes_a_day = ledger_bytes / rows * a_day * (1 + labelled)
+    least = bytes_a_day * (2 * config.horizon + config.lateness) / DAY
+    ledger_mb = max(min(bytes_a_day * config.history / DAY, config.ledger_size), least) / 1e6
     values = sum(len(names.entries) for names in history.segments.values())
     full_panes = _PANE_BYTES * (1 + values / 4)
     sparse_panes = 2000 * (1 + values) + 12 * a_day * (1 + len(config.segments))

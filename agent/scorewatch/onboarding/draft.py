@@ -32,7 +32,7 @@ def draft(name: str, top: dict[str, Any], streams: dict[str, dict[str, Any]], ta
     with closing(Sources(config)) as sources:
         predictions, outcomes = (
             columns(*documents(sources, stream, _RECORDS), stream.time_format)
-            for stream in (monitor.predictions, monitor.outcomes)
+            for stream in (*monitor.predictions, *monitor.outcomes)
         )
     proposal = propose(predictions, outcomes, monitor.side_by_side, task)
     lines = [

@@ -32,9 +32,10 @@ def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> 
 
 
 def _times_by_id(config: MonitorConfig, stream: StreamName, sources: Sources | None) -> dict[str, int]:
-    decoder = Decoder(config, stream, [], sources.registry if sources else None, live=False)
+    source = config.sources(stream)[0]
+    decoder = Decoder(config, stream, source, [], sources.registry if sources else None)
     times: dict[str, int] = {}
-    for chunk in chunks(sources, getattr(config, stream)):
+    for chunk in chunks(sources, source):
         values = decoder.mapping.fields(chunk).values
         pairs = zip(raw.identifiers(values["id"]).to_pylist(), decoder.times(values["ts"]).tolist(), strict=True)
         times |= {key: at for key, at in pairs if key}

@@ -10,7 +10,7 @@ from scorewatch.outputs.alertmanager import alert_labels
 from scorewatch.snapshot import CLASSES_EXPORTED, VIEWS, Result, Snapshot, segment_windows
 from scorewatch.stats.common_metrics import COMMON
 from scorewatch.tasks.registry import TASKS
-from scorewatch.time import NEVER, SECOND, duration_text
+from scorewatch.time import DAY, NEVER, SECOND, duration_text
 from scorewatch.windows.panes import WHOLE
 
 # The gauges that are not in the catalogue of metrics.
@@ -44,6 +44,9 @@ OWN = {
     "settle_seconds": "How long after its end a pane settles.",
     "ledger_rows": "Predictions and outcomes in the ledger.",
     "ledger_bytes": "Size of the ledger's files.",
+    "ledger_from_timestamp_seconds": "How far back the ledger reaches. Earlier events are late.",
+    "stale_history_seconds": "History that is yet to be made anew from the ledger, after a change or a rebuild.",
+    "waiting_for_labels_seconds": "Settled time within the longest window that is waiting for labels.",
     "last_checkpoint_timestamp_seconds": "When everything read so far was last on disk.",
     "config_reload_successful": "0 if the last reload was refused.",
     "alertmanager_failures_total": "Deliveries that failed.",
@@ -105,6 +108,9 @@ def _samples(snapshot: Snapshot) -> Iterator[Sample]:
         if clock > NEVER:
             yield "clock_timestamp_seconds", monitor | {"stream": stream}, clock / SECOND
     times = {"settled_timestamp_seconds": health.settled, "last_checkpoint_timestamp_seconds": health.checkpointed}
+    times["ledger_from_timestamp_seconds"] = health.ledger_from
+    yield "stale_history_seconds", monitor, health.stale_days * DAY / SECOND
+    yield "waiting_for_labels_seconds", monitor, len(health.waiting_days) * DAY / SECOND
     yield from ((name, monitor, time / SECOND) for name, time in times.items() if time > 0)
     if health.settle is not None:
         yield "settle_seconds", monitor, health.settle / SECOND
@@ -151,5 +157,5 @@ def expected_series(config: MonitorConfig, versions: int, segment_values: int) -
     classes = 0
     if config.task.has_classes:
         classes = 4 * min(len(config.task.fixed_classes() or ()) or CLASSES_EXPORTED, CLASSES_EXPORTED) * windows
-    health = 60 + len(config.alerts) + headlines + 7 * len(config.windows)
+    health = 70 + len(config.alerts) + headlines + 7 * len(config.windows)
     return whole + segment_values * len(segment_windows(config)) * each_value + classes + health

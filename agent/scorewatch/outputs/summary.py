@@ -30,6 +30,7 @@ def incident_json(incident: Incident) -> dict[str, Any]:
         "started": instant_text(incident.started),
         "ended": None if incident.ended is None else instant_text(incident.ended),
         "summary": incident.summary,
+        "fired_on": incident.fired_on or incident.summary,
         "details": incident.details,
         "onset": incident.onset,
         "ending": incident.ending,

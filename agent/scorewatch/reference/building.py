@@ -15,7 +15,7 @@ from scorewatch.stats.drift import OutputProfile
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 _CURVE_POINTS = 400
@@ -34,7 +34,7 @@ def build(
 
     def measure(scope: Scope, metrics: Collection[Metric]) -> tuple[Reading, Levels]:
         layouts = catalogue.reading_type.layouts(scope.segment is not None)
-        selected = (history.select(scope, Period(day, day + DAY), True, without) for day in days)
+        selected = (history.select(scope, Period(day, day + DAY), Trust.COMPLETE, without) for day in days)
         daily = [Accumulator(layouts, panes) for panes in selected if panes]
         reading = history.merged(daily, max(len(daily), 1) * DAY, scope.segment is not None)
         varied = metrics if scope == WHOLE and source != "learning" else watched

@@ -10,7 +10,7 @@ from scorewatch.reference.building import build
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, NEVER, floor
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
 
 _MAX_DAYS = 200
@@ -50,7 +50,7 @@ class Learning(msgspec.Struct):
         days = history.panes.days(self.next_day, end)
         self.next_day = end
         days = [day for day in days if not overlaps(day, troubled)]
-        days = [day for day in days if history.read(WHOLE, Period(day, day + DAY), True, without).samples]
+        days = [day for day in days if history.read(WHOLE, Period(day, day + DAY), Trust.COMPLETE, without).samples]
         if not days:
             return False
         self.days = [*self.days, *days][-_MAX_DAYS:]

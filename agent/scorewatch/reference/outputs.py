@@ -7,7 +7,7 @@ import msgspec
 from scorewatch.reference.learning import overlaps
 from scorewatch.stats.drift import OutputProfile
 from scorewatch.time import DAY, floor
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
 
 LEAST_ROWS = 200  # fewer predictions say too little about the output
@@ -25,7 +25,7 @@ class UsualOutput(msgspec.Struct):
             return
         self.since = max(self.since or floor(history.state.first, DAY), clock - history.config.history)
         days = [day for day in history.panes.days(self.since, clock) if not overlaps(day, troubled)]
-        panes = [pane for day in days for pane in history.select(WHOLE, Period(day, day + DAY), False, without)]
+        panes = [pane for day in days for pane in history.select(WHOLE, Period(day, day + DAY), Trust.ANY, without)]
         reading = history.merged(panes)
         if reading.predictions >= LEAST_ROWS:
             self.profile = OutputProfile.of(reading)

@@ -12,7 +12,7 @@ from scorewatch.stats.change import Change, Level, Levels, change_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 # A review looks once a week, where rules look every hour, so it needs less than they do to be as sure.
@@ -36,7 +36,7 @@ class Evidence:
 
     def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
         """Versions that were rolled back no longer say anything about the model that serves."""
-        return self.history.read(scope, period or self.period, True, self.engine.state.rolled_back)
+        return self.history.read(scope, period or self.period, Trust.COMPLETE, self.engine.state.rolled_back)
 
     @cached_property
     def now(self) -> Reading:
@@ -51,7 +51,7 @@ class Evidence:
         """Alternate days: one half to fit a remedy on, and the other to measure it on."""
         days = self.history.panes.days(*self.period)
         without = self.engine.state.rolled_back
-        panes = [self.history.select(WHOLE, Period(day, day + DAY), True, without) for day in days]
+        panes = [self.history.select(WHOLE, Period(day, day + DAY), Trust.COMPLETE, without) for day in days]
         even, odd = (self.history.merged([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
         return even, odd
 

@@ -57,7 +57,7 @@ def labels_section(evidence: Evidence) -> Chapter:
     now = evidence.now
     config = evidence.config
     findings = []
-    joined = round(now.sums["joined"])
+    joined = now.joined
     censored = round(now.sums["censored"])
     if now.predictions:
         rest = " The others take the default label." if config.default_label is not None else ""

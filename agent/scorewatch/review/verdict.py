@@ -7,6 +7,8 @@ from scorewatch.review.document import Ruling
 from scorewatch.review.evidence import SURE, Evidence, difference
 from scorewatch.review.versions import Contest, Deploy
 from scorewatch.time import DAY, HOUR
+from scorewatch.windows.history import Trust
+from scorewatch.windows.panes import WHOLE
 from scorewatch.windows.versions import last_change
 
 _TOO_WIDE = 2.5  # an interval that reaches this many material falls cannot vouch for a model
@@ -29,7 +31,7 @@ def pipeline_trouble(evidence: Evidence, latest: bool) -> Iterator[Ruling]:
     missing = sum(max(min(end, period.end) - max(start, period.start), 0) for start, end in history.state.incomplete)
     if missing > (period.end - period.start) / 2 and history.state.incomplete[-1][0] > history.state.first + HOUR:
         yield "fix the pipeline", "Labels are known to be missing for most of the period."
-    now = evidence.catalogue["label_coverage"].of(evidence.now)
+    now = evidence.catalogue["label_coverage"].of(history.read(WHOLE, period, Trust.KEPT))
     level = evidence.levels.get("label_coverage")
     usual = level or evidence.catalogue["label_coverage"].of(evidence.before)
     if now and usual and now.upper is not None and period.end <= history.state.settled + DAY:

@@ -7,7 +7,7 @@ from scorewatch.review.evidence import SURE, Evidence, difference
 from scorewatch.stats.change import Change
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, HOUR, date_text, floor
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import Scope
 from scorewatch.windows.versions import is_retired
 
@@ -91,7 +91,7 @@ def contests(evidence: Evidence) -> list[Contest]:
         days = [day for day in days if {version, champion} <= set(history.panes.versions(*day))]
         if version != champion and version not in evidence.engine.state.rolled_back and len(days) > 1:
             theirs, ours = (
-                history.merged([pane for day in days for pane in history.select(Scope(name), day, True)])
+                history.merged([pane for day in days for pane in history.select(Scope(name), day, Trust.COMPLETE)])
                 for name in (version, champion)
             )
             found.append(

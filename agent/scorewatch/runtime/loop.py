@@ -1,15 +1,22 @@
 """One monitor's loop: read a batch, take it in, and now and then save. Everything that runs a monitor drives this."""
 
+import logging
 from contextlib import ExitStack
+from functools import partial
 
 from scorewatch.alerts.scene import Live
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.feed.feed import Feed, FeedState, OpenSource
 from scorewatch.feed.intake import Intake
-from scorewatch.monitor import Monitor
+from scorewatch.monitor import REJECTS_KEPT_FOR, Batch, Monitor
+from scorewatch.runtime.rebuild import Rebuild
 from scorewatch.sources.registry import Registry
 from scorewatch.state.backend import Backend
+from scorewatch.state.requests import RebuildRequest
 from scorewatch.state.store import Store
+
+log = logging.getLogger("scorewatch")
+_REBUILD_PAUSE_SECONDS = 0.01
 
 
 class MonitorLoop:
@@ -39,7 +46,7 @@ class MonitorLoop:
 
     @property
     def drained(self) -> bool:
-        return len(self.feed.drained) == len(self.feed.streams)
+        return len(self.feed.drained) == len(self.feed.streams) and not self.monitor.state.history.stale
 
     def step(self, now: int) -> bool:
         """Says whether anything has changed."""
@@ -51,15 +58,24 @@ class MonitorLoop:
         clocks = monitor.state.history.clocks
         news = any(arrivals.holds_news(clocks[stream]) for stream, arrivals in batch.items())
         if news:
-            monitor.record(batch, self.live)
-            if self._judging:
-                monitor.engine.advance()
-            monitor.history.coarsen(monitor.state.history.settled)
+            for stream in monitor.record(batch, self.live):
+                self.feed.streams[stream].step_back(clocks[stream])
+            self._took(batch)
+        if monitor.state.history.stale:
+            monitor.renew_stale()
+            news = True
+        if self._judging and (news or monitor.state.history.loading):
+            monitor.engine.advance(self.live)
+        if news:
+            monitor.history.coarsen()
             self.unsaved = True
         if self._judging:
             ended = () if self._is_live else self.feed.drained
             monitor.engine.judge_streams(monitor.state.ledger.hours, self.live, ended)
         return news
+
+    def _took(self, batch: Batch) -> None:
+        pass
 
     def close(self) -> None:
         self.feed.close()
@@ -84,13 +100,55 @@ class StoredLoop(MonitorLoop):
             positions = self.store.checkpoint.feed
             super().__init__(name, monitor, positions, open_source, now, registry, judging=not backend.clustered)
             opened.pop_all()
+        self._name = name
+        self._start_rebuild = partial(Rebuild, monitor=monitor, open_source=open_source, registry=registry)
+        self._rebuild: Rebuild | None = None
+
+    def pause_seconds(self, usual: float) -> float:
+        if self.monitor.state.history.stale:
+            return 0.0
+        return min(usual, _REBUILD_PAUSE_SECONDS) if self._rebuild else self.intake.pause_seconds(usual)
+
+    def rebuild(self, request: RebuildRequest, now: int) -> None:
+        """Start on a request, unless it is answered or under way."""
+        if request.id in self.monitor.state.answers or (self._rebuild and self._rebuild.request == request):
+            return
+        self._drop_rebuild()
+        self._rebuild = self._start_rebuild(request, now=now)
+
+    def _took(self, batch: Batch) -> None:
+        if self._rebuild:
+            self._rebuild.take(batch)
+
+    def step(self, now: int) -> bool:
+        news = super().step(now)
+        self.forget_rejects(now - REJECTS_KEPT_FOR)
+        if self._rebuild and (answer := self._rebuild.step(now)):
+            log.info("%s: %s", self._name, answer)
+            self.monitor.state.answers = {self._rebuild.request.id: answer}
+            self._drop_rebuild()
+            self.unsaved = True
+            return True
+        return news
+
+    def forget_rejects(self, before: int) -> None:
+        self.unsaved |= self.monitor.forget_rejects(before)
+
+    def _drop_rebuild(self) -> None:
+        if self._rebuild:
+            self._rebuild.close()
+        self._rebuild = None
 
     def save(self, now: int) -> bool:
         """False if the shard may be another agent's now."""
         saved = self.store.save(now)
         self.unsaved = not saved
+        if saved:
+            for stream in self.feed.streams.values():
+                stream.release()
         return saved
 
     def close(self) -> None:
+        self._drop_rebuild()
         super().close()
         self.store.close()

@@ -54,6 +54,8 @@ class Publisher:
         self._refresh_alerts()
         settle = None if history.settle >= FOREVER else history.settle
         health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
+        waiting = tuple(sorted(day for day in history.state.waiting if day >= history.active_from))
+        health = replace(health, stale_days=len(history.state.stale), waiting_days=waiting)
         self._update(health=health, rules=self._engine.rule_states())
         if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
             rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
@@ -86,6 +88,7 @@ class Publisher:
             last_settled_week(history).end if history.settled > 0 else 0,
             state.lifecycle.revision,
             state.learning.next_day,
+            state.revised,
         )
         if basis != self._reviewed and self._review.due:
             with self._review.timed():

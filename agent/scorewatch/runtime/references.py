@@ -36,13 +36,13 @@ def from_holdout(config: MonitorConfig, path: Path) -> Reference:
     """The file has both halves in each row, under the fields' own names or those that the config maps them to."""
     streams = {}
     for name in STREAMS:
-        mapped = {key: source for key, source in getattr(config, name).fields.items() if key not in ("id", "ts")}
-        fields = {
+        mapped = {key: source for key, source in config.sources(name)[0].fields.items() if key not in ("id", "ts")}
+        fields: dict[str, object] = {
             key: {"first": [key, source]} if source.constant is None and not source.columns else key
             for key, source in mapped.items()
         }
         fields |= {key: source for key, source in mapped.items() if source.columns}
-        streams[name] = StreamConfig.model_validate({"files": path.absolute(), "fields": fields})
+        streams[name] = [StreamConfig.model_validate({"files": path.absolute(), "fields": fields})]
     task = type(config.task).model_validate(config.task.model_dump(exclude_unset=True, exclude={"default_label"}))
     alone = config.model_copy(
         update=streams | {"task": task, "horizon": None, "start": None, "exclude": [], "shadow": []}

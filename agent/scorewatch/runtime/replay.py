@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from scorewatch.config.monitor import MonitorConfig
-from scorewatch.config.stream import STREAMS
+from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
 from scorewatch.feed.feed import FeedState
 from scorewatch.monitor import Monitor
@@ -24,7 +24,7 @@ class NothingJoined(UserError):
 def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = lambda done, total: None) -> Monitor:
     """The ledger spills into `folder`. Fails where the result would mean nothing."""
     for stream in STREAMS:
-        if getattr(config, stream).topic:
+        if not all(source.files for source in config.sources(stream)):
             raise UserError(
                 f"monitors.{name}.{stream}: a replay reads `files`. To go through a topic, use `scorewatch run`."
             )
@@ -42,10 +42,15 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
     """None if the files turn out to need sorting."""
     monitor = Monitor(config, folder, live=False)
     now = wall_clock()
-    total = sum(path.stat().st_size for stream in STREAMS for path in matching(getattr(config, stream).files))
+    total = sum(
+        path.stat().st_size
+        for stream in STREAMS
+        for source in config.sources(stream)
+        for path in matching(source.files)
+    )
 
-    def open_files(stream: str, *_: object) -> Files:
-        return Files(getattr(config, stream), {}, follow=False)
+    def open_files(stream: str, source: StreamConfig, *_: object) -> Files:
+        return Files(source, {}, follow=False)
 
     with closing(MonitorLoop("", monitor, FeedState(), open_files, now, live=False)) as loop:
         if sort:
@@ -71,7 +76,7 @@ def why_left_out(monitor: Monitor, stream: str) -> str:
     """A sentence about a stream that gave no events though it has records."""
     config = monitor.config
     ignored = monitor.state.events["ignored"]
-    filters = {"`where`": bool(getattr(config, stream).where), "`start`": config.start is not None}
+    filters = {"`where`": any(source.where for source in config.sources(stream)), "`start`": config.start is not None}
     causes = [key for key, used in filters.items() if used]
     if stream == "outcomes" and config.side_by_side:
         field = config.task.outcome_fields[0]
@@ -89,5 +94,5 @@ def _problem(monitor: Monitor) -> str | None:
             share = f"{rejected:,} of {rejected + events[stream]:,} {stream}"
             return f"{share} were rejected, mostly as {reason}.{example(monitor, stream, reason)}"
         if not events[stream] and (stream == "predictions" or config.default_label is None):
-            return f"there are no {stream} in {getattr(config, stream).place}.{why_left_out(monitor, stream)}"
+            return f"there are no {stream} in {config.place(stream)}.{why_left_out(monitor, stream)}"
     return None

@@ -13,7 +13,7 @@ from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
 from scorewatch.state.local import LocalBackend
 from scorewatch.state.reader import read_state
-from scorewatch.state.requests import reference_requests
+from scorewatch.state.requests import rebuild_requests, reference_requests, reject_requests
 from scorewatch.state.storage import Storage
 from scorewatch.time import SECOND, wall_clock
 
@@ -60,9 +60,9 @@ class Runner:
         self._config = config
         settings = config.monitors[name]
         backend = LocalBackend(monitor_folder(config.state_dir, name), writable=True)
-        self._loop = StoredLoop(name, settings, backend, sources.opener(settings), wall_clock(), sources.registry)
+        self._loop = StoredLoop(name, settings, backend, sources.opener(name), wall_clock(), sources.registry)
         self._monitor = self._loop.monitor
-        self._references = reference_requests(Storage.of_monitor(config, name))
+        self._storage = Storage.of_monitor(config, name)
         self._saved_revision = -1
         self._publisher = Publisher(name, self._monitor.engine, self._monitor.state, len(config.monitors))
         self._reading = reading_pace(len(config.monitors))
@@ -78,11 +78,7 @@ class Runner:
         with self._reading.timed():
             if loop.step(wall_clock()):
                 self._publisher.touch()
-        for reference in self._references.waiting():
-            engine.set_reference(reference)
-            self.checkpoint()
-            self._references.clear(reference)
-            log.info("%s: the reference is now %s.", self._name, engine.reference or "being learned anew")
+        self._answer_requests()
         # An alert is saved before it is published, so that no restart takes it back or raises it twice.
         if engine.state.lifecycle.revision != self._saved_revision or (loop.unsaved and self._saving.due):
             self.checkpoint()
@@ -90,13 +86,32 @@ class Runner:
             caught_up=loop.intake.caught_up,
             problems=loop.intake.problems,
             lag=loop.intake.lag,
+            ledger_from=self._monitor.state.ledger.cutoff,
             ledger_rows=self._monitor.ledger.size,
             ledger_bytes=self._monitor.ledger.bytes,
             # With nothing to save, the last checkpoint is as good as one made now.
             checkpointed=loop.store.checkpoint.saved_at if loop.unsaved else wall_clock(),
         )
         self._publisher.publish(health)
-        return time.monotonic() + loop.intake.pause_seconds(self._reading.seconds_left)
+        return time.monotonic() + loop.pause_seconds(self._reading.seconds_left)
+
+    def _answer_requests(self) -> None:
+        """Each is cleared only once its effect is saved."""
+        engine = self._monitor.engine
+        for reference in (mailbox := reference_requests(self._storage)).waiting():
+            engine.set_reference(reference)
+            self.checkpoint()
+            mailbox.clear(reference)
+            log.info("%s: the reference is now %s.", self._name, engine.reference or "being learned anew")
+        for before in reject_requests(self._storage).waiting():
+            self._loop.forget_rejects(before)
+            self.checkpoint()
+            reject_requests(self._storage).clear(before)
+        for request in rebuild_requests(self._storage).waiting():
+            self._loop.rebuild(request, wall_clock())
+            if request.id in self._monitor.state.answers and not self._monitor.state.history.stale:
+                self.checkpoint()
+                rebuild_requests(self._storage).clear(request)
 
     def checkpoint(self) -> None:
         with self._saving.timed():

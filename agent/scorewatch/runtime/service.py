@@ -17,11 +17,13 @@ from scorewatch.runtime.runner import Runner, Worker
 from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
 from scorewatch.state.checkpoint import check_frozen, frozen_settings
-from scorewatch.state.directory import lock
+from scorewatch.state.directory import delete_monitor, forget_requested, lock
+from scorewatch.state.requests import Forgotten
 
 log = logging.getLogger("scorewatch")
 _RETRY_SECONDS = 15
 _STUCK_SECONDS = 120
+_MAIL_SECONDS = 2
 _NEED_A_RESTART = ("state_dir", "listen", "external_url", "kafka", "schema_registry", "alertmanagers", "cluster")
 
 
@@ -47,6 +49,7 @@ class Service:
         self.notifier = Notifier(config, lambda: list(self.snapshots.values()))
         self._workers: dict[str, Worker] = {}
         self._due: dict[str, float] = {}
+        self._mail_due = 0.0
         self._stopping = self._reloading = False
         self._beat = time.monotonic()
 
@@ -85,11 +88,25 @@ class Service:
         if self._reloading:
             self._reloading = False
             self._reload()
+        if self.config.cluster is None and time.monotonic() >= self._mail_due:
+            self._mail_due = time.monotonic() + _MAIL_SECONDS
+            for name in forget_requested(self.config.state_dir):
+                self._guarded(name, partial(self._forget, name))
         for name in self.config.monitors:
             self._beat = time.monotonic()
             if self._beat >= self._due.get(name, 0.0) and not self._stopping:
                 self._guarded(name, partial(self._step, name))
         time.sleep(min(max(min(self._due.values(), default=0.0) - time.monotonic(), 0.0), 0.25))
+
+    def _forget(self, name: str) -> None:
+        """If the config still has the monitor, it starts afresh."""
+        self._close(name)
+        if self.config.cluster is None:
+            delete_monitor(self.config.state_dir, name)
+        self._due.pop(name, None)
+        if name in self.config.monitors:
+            self.snapshots = self.snapshots | {name: Snapshot(name, self.config.monitors[name])}
+        log.info("%s: its state is forgotten.", name)
 
     def _open(self, name: str) -> None:
         if self.config.cluster:
@@ -111,9 +128,13 @@ class Service:
         """After a failure, memory may be half changed. The monitor drops it, and starts again from its checkpoint."""
         try:
             work()
+        except Forgotten:
+            self._forget(name)
         except Exception as error:
             failure = _failure(error, f"{name}: %s Trying again in {_RETRY_SECONDS} s.")
             self._close(name)
+            if name not in self.snapshots:
+                return
             self._due[name] = time.monotonic() + _RETRY_SECONDS
             last = self.snapshots[name]
             health = Health(failure, checkpointed=last.health.checkpointed)

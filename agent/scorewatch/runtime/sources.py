@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.root import Config
 from scorewatch.config.stream import StreamConfig
 from scorewatch.feed.feed import OpenSource
@@ -38,8 +37,8 @@ class Sources:
 
         return TopicSource(self.directory, stream, cursors, start, only)
 
-    def opener(self, config: MonitorConfig) -> OpenSource:
-        return lambda stream, cursors, start: self.open(getattr(config, stream), cursors, start)
+    def opener(self, monitor: str) -> OpenSource:
+        return lambda stream, source, cursors, start: self.open(source, cursors, start)
 
     def close(self) -> None:
         if "directory" in vars(self):

@@ -78,6 +78,8 @@ class FileReader:
             lambda index: after if index is None else before | {"skip": index, "done": None, "proof": after["proof"]},
             lambda: [modified],
             skip=before.get("skip", 0),
+            first_line=first,
+            file=str(path),
             **more,
         )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from scorewatch.config.stream import Format
 
@@ -31,7 +31,8 @@ class Chunk:
     envelopes: Callable[[], Sequence[Envelope]] | None = None
     skip: int = 0  # records at its start that were taken before a restart
     head: bytes = b""  # the start of the file, for its header
-    first_line: int = 0  # the lines of the file before this chunk
+    first_line: int = 0  # the lines or rows of the file before this chunk
+    file: str = ""  # its name, or the like for any other source that is not a topic
 
 
 class Loss(NamedTuple):
@@ -49,6 +50,13 @@ class Poll:
     lag: dict[str, int] = field(default_factory=dict)  # for every partition, what is left: records, or bytes of a file
     losses: list[Loss] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+@runtime_checkable
+class Spool(Protocol):
+    """A source that keeps records itself, until it is told that a checkpoint has passed them."""
+
+    def release(self, saved: dict[str, Cursor]) -> None: ...
 
 
 class Source(Protocol):

@@ -120,7 +120,7 @@ class TextReader(FileReader):
         if inside or not data:
             return None
         found = Packed.of_lines(data[: MAX_RECORD_BYTES + 1]) if too_long else Packed.of_lines(data, ends[:lines])
-        return self._chunk(found, before, "line", head=self._head, first_line=before.get("records", 0))
+        return self._chunk(found, before, "line", head=self._head)
 
     def _records_end(self, data: bytearray, ended: bool) -> int:
         if ended and self._quiet and not self._cut_short:

@@ -24,7 +24,10 @@ class Backend(Protocol):
         """Where a day is kept in several files, those before `first_file` may be left out."""
 
     def prepare(self, ledger_files: list[str]) -> None:
-        """Before work goes on from the checkpoint: have these files in `folder`, and look for damage."""
+        """Before work goes on from the checkpoint: look for damage, as far as that is quick."""
+
+    def ledger_file(self, name: str) -> Path:
+        """Have this file in `folder`, whole."""
 
     def commit(self, checkpoint: Checkpoint, panes: Panes, kept_from: int) -> bool:
         """Replace the checkpoint, with the changed panes and without older days, or else change nothing.

@@ -56,3 +56,23 @@ def _copy(source: Path, target: Path) -> bool:
                 shutil.copyfileobj(file, copy)
         store.copy_to(target / DATABASE)
     return True
+
+
+def agent_runs_on(state_dir: Path) -> bool:
+    try:
+        lock(state_dir).close()
+    except UserError:
+        return True
+    return False
+
+
+def forget_requested(state_dir: Path) -> list[str]:
+    return [path.parent.name for path in monitor_folder(state_dir, "").glob("*/forget.request")]
+
+
+def delete_monitor(state_dir: Path, name: str) -> None:
+    """It is moved away first, so that a crash never leaves half of it."""
+    doomed = state_dir / "forgotten"
+    shutil.rmtree(doomed, ignore_errors=True)
+    monitor_folder(state_dir, name).rename(doomed)
+    shutil.rmtree(doomed)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from scorewatch.time import DAY
 from scorewatch.windows.recipes import FORMAT_1_RECIPE
 
 _SUMS = (
@@ -22,6 +23,15 @@ def upgrade(checkpoint: dict[str, Any]) -> None:
     history = monitor["history"]
     engine = monitor["engine"] = monitor.pop("watcher")
     history["recipes"] = {FORMAT_1_RECIPE: _recipe(settings)}
+    ledger = monitor["ledger"]
+    for stream in ("predictions", "outcomes"):
+        ledger[stream] = [[file] for file in ledger[stream]]
+    ledger["unmatched"] = {}
+    for hour, (_, unmatched) in ledger["hours"].items():
+        day = hour // 24 * DAY
+        ledger["unmatched"][day] = ledger["unmatched"].get(day, 0) + unmatched
+    for reject in monitor["rejects"]:
+        reject["seen"] = checkpoint["saved_at"]
     history["scored"] = engine["scored"]
     history["rhythms"] = engine["pipeline"]["rhythms"]
     output = engine["output"]

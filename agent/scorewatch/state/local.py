@@ -25,7 +25,7 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 _KEY = "start = ? AND step = ? AND version = ? AND segment = ? AND value = ?"
-_VERIFY_SECONDS_AT_START = 1.5
+_VERIFY_SECONDS_AT_START = 0.5
 _VERIFY_SECONDS_AT_COMMIT = 0.05
 
 
@@ -57,7 +57,9 @@ class LocalBackend:
             if not found and has_ledger:
                 raise Damaged(f"{DATABASE} is empty")
             if writable:
-                self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+                self._db.executescript(
+                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
+                )
             if writable and not found:
                 self._db.executescript(_SCHEMA)
             opened.pop_all()
@@ -100,9 +102,19 @@ class LocalBackend:
             for file in ledger_files:
                 if not (self.folder / file).exists():
                     raise Damaged(f"ledger file {file} is missing")
-            # Small files are checked first: they are the first to be merged, which would hide their damage.
+            # Those that are not reached now are checked when they are first used, or between checkpoints.
             self._unverified = sorted(ledger_files, key=lambda file: -(self.folder / file).stat().st_size)
             self._verify(_VERIFY_SECONDS_AT_START)
+
+    def ledger_file(self, name: str) -> Path:
+        if name in self._unverified:
+            self._unverified.remove(name)
+            self._verify_file(name)
+        return self.folder / name
+
+    def _verify_file(self, name: str) -> None:
+        if (self.folder / name).exists() and not intact(self.folder / name):
+            raise Damaged(f"ledger file {name} does not match its checksum")
 
     def _check_database(self, seconds: float) -> None:
         """Checksums cover the stored values. This finds damage to their keys, as far as the time allows."""
@@ -121,9 +133,7 @@ class LocalBackend:
         """Check ledger files for about this long. A ledger too large to check at the start is finished later."""
         deadline = time.monotonic() + seconds
         while self._unverified and time.monotonic() < deadline:
-            path = self.folder / self._unverified.pop()
-            if path.exists() and not intact(path):
-                raise Damaged(f"ledger file {path.name} does not match its checksum")
+            self._verify_file(self._unverified.pop())
 
     def commit(self, checkpoint: Checkpoint, panes: Panes, kept_from: int) -> bool:
         changed = {key: panes.get(key) for key in panes.changed}

@@ -6,6 +6,7 @@ from itertools import chain
 
 from scorewatch.alerts.engine import Engine
 from scorewatch.monitor import MAX_REJECTS_KEPT, MonitorState
+from scorewatch.time import NEVER
 from scorewatch.windows.history import MAX_VERSIONS
 from scorewatch.windows.names import OVERFLOW, merge_names
 from scorewatch.windows.panes import PaneKey
@@ -28,8 +29,14 @@ def merge_shards(whole: MonitorState, engine: Engine, shards: Sequence[MonitorSt
     state.newest = max(each.newest for each in states)
     state.clicks = any(each.clicks for each in states)
     state.scored = any(each.scored for each in states)
+    state.stale = sorted({day for each in states for day in each.stale})
+    state.revisions = dict(sum((Counter(each.revisions) for each in states), Counter()))
+    state.shortened = max((each.shortened for each in states if each.shortened), key=lambda s: s.cutoff, default=None)
+    whole.ledger.cutoff = max(shard.ledger.cutoff for shard in shards)
+    whole.answers = _answers(shards)
     for each in states:
         state.recipes.update(each.recipes)
+        state.loading |= {day: wall for day, wall in each.loading.items() if wall > state.loading.get(day, NEVER)}
     for stream, own in state.rhythms.items():
         state.rhythms[stream] = merge_rhythms(own, [each.rhythms[stream] for each in states])
     state.versions, versions = merge_names([each.versions for each in states], MAX_VERSIONS, history.active_from)
@@ -42,9 +49,16 @@ def merge_shards(whole: MonitorState, engine: Engine, shards: Sequence[MonitorSt
         steps.floors = {
             step: max(each.steps[index].floors.get(step, low) for each in states) for step, low in steps.floors.items()
         }
+    state.incomplete = []
     for period in {period for each in states for period in each.incomplete}:
         history.mark_incomplete(*period)
     return pooled
+
+
+def _answers(shards: Sequence[MonitorState]) -> dict[str, str]:
+    """To the requests that every shard has answered."""
+    answered = set.intersection(*(set(shard.answers) for shard in shards))
+    return {id: "\n".join(f"Shard {n}: {shard.answers[id]}" for n, shard in enumerate(shards)) for id in answered}
 
 
 def whole_key(key: PaneKey, shard: int, pooled: Pooled) -> PaneKey:

@@ -12,6 +12,7 @@ from scorewatch.state.backend import Backend
 from scorewatch.state.checkpoint import Checkpoint, check_frozen, frozen_settings
 from scorewatch.state.local import LocalBackend
 from scorewatch.state.merging import Pooled, merge_shards, whole_key
+from scorewatch.state.requests import current_start
 from scorewatch.state.shared import SharedBackend, newest_manifest, stored_shards
 from scorewatch.state.storage import Storage
 from scorewatch.state.store import load_day
@@ -74,8 +75,8 @@ def read_state(config: Config, name: str) -> Iterator[StoredMonitor]:
         with closing(LocalBackend(monitor_folder(config.state_dir, name), writable=False)) as backend:
             yield StoredMonitor(name, monitor, {0: backend})
         return
-    storage = Storage.of_monitor(config, name)
     try:
+        _, storage = current_start(Storage.of_monitor(config, name))
         newest = {shard: newest_manifest(storage, shard) for shard in stored_shards(storage)}
         yield StoredMonitor(
             name, monitor, {shard: SharedBackend(storage, shard, n) for shard, n in newest.items() if n}

@@ -37,6 +37,7 @@ class Progress(msgspec.Struct):
     stalled: dict[str, str] = {}
     ledger_rows: int = 0
     ledger_bytes: int = 0
+    other_lag: int = 0  # of sources of outcomes that are not topics
 
 
 class Judgement(msgspec.Struct):
@@ -103,6 +104,7 @@ class SharedBackend:
         self.names = {committed}  # while Kafka names one of these, nobody else has taken the shard further
         self._files = storage.under(f"shard-{shard}")
         self._stored: set[str] = set()
+        self._unverified: set[str] = set()  # ledger files that the cache may lack
         self._garbage: deque[tuple[float, set[str]]] = deque()
         self.manifest = self._read_manifest(committed) if committed else Manifest()
 
@@ -132,11 +134,17 @@ class SharedBackend:
         self.folder.mkdir(parents=True, exist_ok=True)
         # Listed before this agent commits anything, so that nothing a later owner writes can be taken for garbage.
         self._stored = self._files.names()
-        for path in map(self.folder.joinpath, ledger_files):
-            if not (path.exists() and intact(path)):
-                path.write_bytes(self._files.read(path.name))
-                if not intact(path):
-                    raise Damaged(f"ledger file {path.name} does not match its checksum")
+        self._unverified = set(ledger_files)
+
+    def ledger_file(self, name: str) -> Path:
+        """A new owner so downloads only the part of the ledger that its events touch."""
+        path = self.folder / name
+        if name in self._unverified and not (path.exists() and intact(path)):
+            path.write_bytes(self._files.read(name))
+            if not intact(path):
+                raise Damaged(f"ledger file {name} does not match its checksum")
+        self._unverified.discard(name)
+        return path
 
     def commit(self, checkpoint: Checkpoint, panes: Panes, kept_from: int) -> bool:
         manifest = self.manifest

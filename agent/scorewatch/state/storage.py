@@ -69,6 +69,10 @@ class Storage:
                 with self._files.open_output_stream(f"{self.root}/{name}", compression=None) as file:
                     file.write(data)
 
+    def delete_folder(self, name: str) -> None:
+        with self._explained(), suppress(FileNotFoundError):
+            self._files.delete_dir(f"{self.root}/{name}")
+
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
             with self._explained(), suppress(FileNotFoundError):

@@ -1,8 +1,10 @@
 """Restores a monitor from its last checkpoint, and saves the next one, whatever back end keeps them."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.errors import Unavailable, UserError
@@ -14,6 +16,10 @@ from scorewatch.state.local import unusable
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.windows.history import History
 from scorewatch.windows.panes import PaneKey, Panes
+
+# A disk is low when less than the smaller of these is free.
+_SPARE_BYTES = 1 << 30
+_SPARE_SHARE = 0.05
 
 
 class Store:
@@ -29,7 +35,7 @@ class Store:
             state = self.checkpoint.monitor
             backend.prepare(state.ledger.files)
             panes = Panes(config.catalogue.reading_type, backend.days(), partial(load_day, config, backend))
-            self.monitor = Monitor(config, backend.folder, state, panes)
+            self.monitor = Monitor(config, backend.folder, state, panes, fetch=partial(_fetch, backend))
             self.monitor.ledger.tidy()  # what a failed checkpoint wrote may be what fills the disk
 
     def save(self, now: int) -> bool:
@@ -39,6 +45,7 @@ class Store:
         self.checkpoint.saved_at = now
         monitor.engine.save()
         with explained(self.backend):
+            self._keep_within_limits()
             # 1. New ledger files are written and made durable. Nothing names them yet.
             monitor.ledger.save()
             # 2. Changed panes, and the state that names those files and the source positions, are committed as one.
@@ -49,6 +56,16 @@ class Store:
             monitor.ledger.tidy()
         release_old_days(history)
         return True
+
+    def _keep_within_limits(self) -> None:
+        """This comes before any writing, and the files go once the checkpoint no longer names them."""
+        size = self.monitor.ledger.bytes
+        disk = shutil.disk_usage(self.backend.folder)
+        short = min(_SPARE_BYTES, int(_SPARE_SHARE * disk.total)) - disk.free
+        if short > 0:
+            self.monitor.shrink_ledger(size - short, "disk")
+        elif size > self.monitor.config.ledger_size:
+            self.monitor.shrink_ledger(self.monitor.config.ledger_size, "ledger_size")
 
     def close(self) -> None:
         self.backend.close()
@@ -63,13 +80,23 @@ def load_day(
     config: MonitorConfig, backend: Backend, day: int, first_file: int = 0
 ) -> list[tuple[PaneKey, Accumulator]]:
     layouts = config.catalogue.reading_type.layouts
+    with _in_mid_step(backend):
+        stored = backend.panes(day, first_file)
+        return [(key, unpack_pane(data, layouts(bool(key.segment)))) for key, data in stored.items()]
+
+
+def _fetch(backend: Backend, file: str) -> Path:
+    with _in_mid_step(backend):
+        return backend.ledger_file(file)
+
+
+@contextmanager
+def _in_mid_step(backend: Backend) -> Iterator[None]:
+    """A batch may be half added, so even an outage cannot simply be waited out."""
     try:
         with explained(backend):
-            return [
-                (key, unpack_pane(data, layouts(bool(key.segment))))
-                for key, data in backend.panes(day, first_file).items()
-            ]
-    except Unavailable as cause:  # a batch may be half added, so this cannot simply be tried again
+            yield
+    except Unavailable as cause:
         raise UserError(str(cause)) from None
 
 

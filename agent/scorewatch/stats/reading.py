@@ -92,6 +92,11 @@ class Reading:
         return 0 if "samples" in self.lacking else round(self.sums["samples"])
 
     @cached_property
+    def joined(self) -> int:
+        """Predictions that have an outcome."""
+        return round(self.sums["joined"]) if self.samples else 0
+
+    @cached_property
     def predictions(self) -> int:
         return round(self.sums["predictions"])
 
@@ -133,6 +138,8 @@ class Reading:
 
     def delays(self) -> list[tuple[Array, Array]]:
         """For each class that has labels, delays in seconds (within 3%) and how many labels took that long."""
+        if "delay" in self.lacking:
+            return []
         cells, counts = Sums(self.table(DELAYS), self.lacking).cells("delay")
         classes, keys = np.divmod(cells, _DELAY_CELLS)
         seconds = rounded_numbers(keys + _FIRST_DELAY_KEY, _DELAY_BITS)

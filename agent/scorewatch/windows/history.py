@@ -1,7 +1,9 @@
 """All that is known of one model over time: its panes, its clocks, and which periods can be trusted."""
 
+from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from enum import IntEnum
+from typing import NamedTuple, cast
 
 import msgspec
 import numpy as np
@@ -16,13 +18,29 @@ from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
 from scorewatch.windows.names import Names
 from scorewatch.windows.panes import PaneKey, Panes, Scope
-from scorewatch.windows.recipes import Recipe, Recipes
+from scorewatch.windows.recipes import FORMAT_1_RECIPE, Recipe, Recipes
 from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
 
 MAX_VERSIONS = 200
 _MAX_INCOMPLETE_PERIODS = 1000
 _REVIEW_SPAN = 14 * DAY
+
+
+class Trust(IntEnum):
+    """Which panes a reading takes. Each level leaves out more."""
+
+    ANY = 0
+    KEPT = 1  # not those that are excluded, known to have lost events, or being made anew
+    COMPLETE = 2  # nor those that are waiting for labels
+
+
+class Shortening(NamedTuple):
+    """The last time that the ledger gave up events sooner than `history` says."""
+
+    cause: str
+    cutoff: int
+    at: int  # on the prediction clock
 
 
 class HistoryState(msgspec.Struct):
@@ -32,14 +50,21 @@ class HistoryState(msgspec.Struct):
     first: int = FOREVER  # the prediction clock's first reading
     newest: int = NEVER  # the latest prediction time of all, stray or not
     settled: int = NEVER  # panes that end by now are settled
-    closed: int = NEVER  # ids from before now have expired
+    closed: int = NEVER  # earlier predictions can get no label in the ordinary way, so the ledger may let them go
     learned_settle: int | None = None
     learned_at: int = NEVER
     clicks: bool = False
     scored: bool = False  # whether any prediction has held more than the model's decision
     recipes: dict[int, Recipe] = {}
     rhythms: dict[str, Rhythm] = msgspec.field(default_factory=lambda: {name: Rhythm() for name in STREAMS})
-    incomplete: list[tuple[int, int]] = []
+    incomplete: list[tuple[int, int]] = []  # periods whose events are known to be lost
+    usual_labels: float = 0.0  # outcomes for each settled prediction
+    waiting: set[int] = set()  # settled days that lack labels
+    loading: dict[int, int] = {}  # days that a bulk of labels has lately reached, and when on the wall clock
+    revisions: dict[int, int] = {}  # for each day, how many of its labels or predictions came after it had settled
+    recipe: int = FORMAT_1_RECIPE  # that the monitor last ran under
+    shortened: Shortening | None = None
+    stale: list[int] = []  # days to be made anew from the ledger, the last one first
     classes: list[str] = []
     versions: Names = msgspec.field(default_factory=Names)
     segments: dict[str, Names] = {}
@@ -81,15 +106,20 @@ class History:
         return next((delay for delay in known if delay is not None), FOREVER)
 
     @property
+    def edge(self) -> int:
+        """Where fine panes are needed from: the settled edge, unless labels have long stopped."""
+        return max(self.state.settled, self.state.closed)
+
+    @property
     def active_from(self) -> int:
         """No window reaches further back."""
-        return self.state.settled - self.config.all_windows[-1] - DAY
+        return self.edge - self.config.all_windows[-1] - DAY
 
     @property
     def needed_from(self) -> int:
-        """Older days can no longer change, and are read only for reports."""
-        ends = [self.state.closed] if self.config.horizon else []
-        return floor(min(self.active_from, *(end - _REVIEW_SPAN - DAY for end in (*ends, self.state.settled))), DAY)
+        """Older days seldom change, and are read only for reports."""
+        ends = [self.edge, self.state.closed] if self.config.horizon else [self.edge]
+        return floor(min(self.active_from, min(ends) - _REVIEW_SPAN - DAY), DAY)
 
     @property
     def kept_from(self) -> int:
@@ -147,8 +177,9 @@ class History:
             pane.recipes |= self.recipes.present
         return panes, np.array([index[place] for place in places])
 
-    def coarsen(self, edge: int) -> None:
-        """Merge fine panes into coarser ones once no window that ends at or after `edge` needs them."""
+    def coarsen(self) -> None:
+        """Merge fine panes into coarser ones once no window needs them."""
+        edge = self.edge
         for segment, steps in enumerate(self.state.steps):
             needed = {step_of(w, bool(segment)): edge - w - step_of(w, bool(segment)) for w in self.config.all_windows}
             if period := steps.raise_floors(needed, edge):
@@ -157,8 +188,24 @@ class History:
                 for key, start, step in zip(keys, starts.tolist(), sizes.tolist(), strict=True):
                     if step > key.step:
                         self.panes.change(key._replace(start=start, step=step)).absorb(self.panes.remove(key))
-        for names in (self.state.versions, *self.state.segments.values()):
-            names.forget(min(self.needed_from, self.state.closed))
+
+    def forget(self, before: int) -> None:
+        """Let go of what is known about times that neither the ledger nor the store holds any more."""
+        state = self.state
+        for names in (state.versions, *state.segments.values()):
+            names.forget(before)
+        state.waiting = {day for day in state.waiting if day >= before}
+        state.revisions = {day: count for day, count in state.revisions.items() if day >= before}
+
+    def clear(self, day: int) -> Counter[str]:
+        """Remove a day's panes, but for those of segments that are no longer tracked. Returns what they had counted."""
+        tracked = {"", *(segment.name for segment in self.config.segments)}
+        keys = [key for key in self.panes.keys(day, day + DAY) if key.segment in tracked]
+        panes = {key: self.panes.remove(key) for key in keys}
+        sums = self.catalogue.read([pane for key, pane in panes.items() if not key.segment]).sums
+        return Counter(
+            distinct=round(sums["predictions"]), joined=round(sums["joined"]), censored=round(sums["censored"])
+        )
 
     def mark_incomplete(self, start: int, end: int) -> None:
         periods: list[tuple[int, int]] = []
@@ -169,10 +216,22 @@ class History:
             periods.append((first, last))
         self.state.incomplete = periods[-_MAX_INCOMPLETE_PERIODS:]
 
-    def trusted(self, start: int, end: int, step: int) -> list[Period]:
-        """The period less all that is incomplete or excluded, in whole steps."""
+    def mark_complete(self, start: int, end: int) -> None:
+        parts = [
+            part
+            for first, last in self.state.incomplete
+            for part in ((first, min(last, start)), (max(first, end), last))
+        ]
+        self.state.incomplete = [(first, last) for first, last in parts if first < last]
+
+    def trusted(self, start: int, end: int, step: int, trust: Trust = Trust.COMPLETE) -> list[Period]:
+        """What is left of a period, in whole steps."""
+        state = self.state
+        gaps = [*state.incomplete, *((period.start, period.end) for period in self.config.exclude)]
+        days = [*state.stale, *state.waiting] if trust == Trust.COMPLETE else state.stale
+        gaps += [(day, day + DAY) for day in days if start - DAY < day < end]
         periods = []
-        for first, last in sorted([*self.state.incomplete, *((p.start, p.end) for p in self.config.exclude)]):
+        for first, last in sorted(gaps):
             if first < end and last > start:
                 periods.append(Period(start, floor(first, step)))
                 start = max(start, ceil(last, step))
@@ -186,17 +245,30 @@ class History:
         return Period(floor(clock - window, step), clock)
 
     def select(
-        self, scope: Scope, period: Period, trusted: bool = False, without: Collection[str] = ()
+        self, scope: Scope, period: Period, trust: Trust = Trust.ANY, without: Collection[str] = ()
     ) -> list[Accumulator]:
         periods = [period]
-        if trusted and (self.state.incomplete or self.config.exclude):
+        if trust and (self.state.incomplete or self.state.waiting or self.state.stale or self.config.exclude):
             steps = self.state.steps[scope.segment is not None]
-            periods = self.trusted(*period, int(steps.place(np.array([period.start]))[1][0]))
+            periods = self.trusted(*period, int(steps.place(np.array([period.start]))[1][0]), trust)
         left_out = (*self.config.shadow, *without)
-        return [pane for part in periods for pane in self.panes.select(scope, *part, left_out)]
+        panes = [pane for part in periods for pane in self.panes.select(scope, *part, left_out)]
+        if trust == Trust.COMPLETE and len(self.state.recipes) > 1:  # some may have been labelled under other settings
+            return [pane for pane in panes if "samples" not in self.recipes.lacking(pane.recipes)]
+        return panes
 
-    def read(self, scope: Scope, period: Period, trusted: bool = False, without: Collection[str] = ()) -> Reading:
-        return self.reading(self.select(scope, period, trusted, without), scope, period)
+    def read(self, scope: Scope, period: Period, trust: Trust = Trust.ANY, without: Collection[str] = ()) -> Reading:
+        return self.reading(self.select(scope, period, trust, without), scope, period)
+
+    def day(self, scope: Scope, day: int, until: int = FOREVER, without: Collection[str] = ()) -> Reading:
+        """One day, trusted or not. Its reading is kept for as long as its panes stay as they are."""
+        period = Period(day, min(day + DAY, until))
+        panes = self.select(scope, period, without=without)
+        content = [(pane, pane.revision) for pane in panes]
+        known = self.panes.notes(day).get(scope)
+        if known is None or known[0] != content:
+            known = self.panes.notes(day)[scope] = content, self.reading(panes, scope, period)
+        return cast(Reading, known[1])
 
     def reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
         span = min(period.end, self.state.newest + 1) - max(period.start, self.state.first)

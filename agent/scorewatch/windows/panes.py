@@ -1,7 +1,7 @@
 """Panes by day, segment value and version, and the panes that make up any period."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.reading import Reading
@@ -49,6 +49,7 @@ class Panes:
         self._load = load
         self._known = set(stored)
         self._in_memory: dict[int, _Day] = {}
+        self._notes: dict[int, dict[Any, Any]] = {}
         self._used: set[int] = set()  # since the last eviction
         self.changed: set[PaneKey] = set()  # or removed, since the last checkpoint
 
@@ -64,6 +65,10 @@ class Panes:
             for key, pane in stored:
                 self.put(key, pane)
         return self._in_memory[day]
+
+    def notes(self, day: int) -> dict[Any, Any]:
+        """A place for what has been worked out from a day. It is dropped when the day leaves memory."""
+        return self._notes.setdefault(day, {})
 
     def _beside(self, key: PaneKey) -> dict[PaneKey, Accumulator]:
         """The panes of the same day and segment value."""
@@ -124,6 +129,7 @@ class Panes:
         """Call when all is saved. Old days that nothing has asked for since the last call leave memory."""
         for day in [day for day in self._in_memory if day < before and day not in self._used]:
             del self._in_memory[day]
+        self._notes = {day: notes for day, notes in self._notes.items() if day in self._in_memory}
         self._used = set()
 
     def in_memory(self, day: int) -> bool:

@@ -54,12 +54,18 @@ class Recipes:
             return frozenset()
         return frozenset().union(*map(self._lacked_by, numbers))
 
+    def changes_since(self, number: int) -> list[tuple[str, Any, Any]]:
+        """Each setting that differs from an earlier recipe's, with its value then and now."""
+        before = self._known[number].settings
+        return [
+            (key, before.get(key), value) for key, value in self._present.settings.items() if before.get(key) != value
+        ]
+
     def _lacked_by(self, number: int) -> frozenset[str]:
         if number not in self._lacking:
             recipe = self._known[number]
             lacking = set(self._present.sums) - set(recipe.sums)
-            for key, value in self._present.settings.items():
-                if recipe.settings.get(key) != value:
-                    lacking |= self._shaped[key]
+            for key, _, _ in self.changes_since(number):
+                lacking |= self._shaped[key]
             self._lacking[number] = frozenset(lacking)
         return self._lacking[number]

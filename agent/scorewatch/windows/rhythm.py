@@ -6,12 +6,13 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from scorewatch.columns import Array
+from scorewatch.columns import Array, dense_codes
 from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, floor
 
 NIGHTLY = 26 * HOUR  # a nightly batch, running late
 SHORTEST_SILENCE = 15 * MINUTE
 _RHYTHM_DAYS = 35
+_COUNTED_HOURS = 24 * 7
 
 
 class Pause(NamedTuple):
@@ -29,6 +30,14 @@ class Rhythm(msgspec.Struct):
     watched_from: int = FOREVER  # on the wall clock, as is `arrived`
     arrived: int = NEVER
     pauses: dict[int, int] = {}  # the longest that ended on each day
+    hours: dict[int, int] = {}  # the number of events in each of the latest hours that have any
+
+    def count(self, times: Array) -> None:
+        hours, codes = dense_codes(times // HOUR)
+        for hour, events in zip(hours.tolist(), np.bincount(codes).tolist(), strict=True):
+            self.hours[hour] = self.hours.get(hour, 0) + events
+        if len(self.hours) > 2 * _COUNTED_HOURS:
+            self.hours = dict(sorted(self.hours.items())[-_COUNTED_HOURS:])
 
     def observe(self, times: Array) -> list[Pause]:
         """Take in rising event times. Returns the pauses among them that were the longest of their day."""
@@ -43,12 +52,13 @@ class Rhythm(msgspec.Struct):
                 self._pause(end, end - start)
         return pauses
 
-    def arrive(self, wall: int, caught_up: bool) -> None:
+    def arrive(self, wall: int, caught_up: bool, came: bool = True) -> None:
         """Arrivals count from the first time the agent has caught up."""
-        if self.arrived > NEVER and wall - self.arrived > SHORTEST_SILENCE / 4:
-            self._pause(self.last, wall - self.arrived)
-        if caught_up or self.watched_from < FOREVER:
+        if caught_up:
             self.watched_from = min(self.watched_from, wall)
+        if came and self.arrived > NEVER and wall - self.arrived > SHORTEST_SILENCE / 4:
+            self._pause(self.last, wall - self.arrived)
+        if came and self.watched_from < FOREVER:
             self.arrived = wall
 
     @property

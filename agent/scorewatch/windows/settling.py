@@ -1,46 +1,18 @@
-"""What follows from the two clocks: which panes are settled, which ids expire, and how long labels take."""
+"""Learns how long labels take."""
 
 import math
 from itertools import groupby
 
-from scorewatch.time import DAY, FOREVER, HOUR, NEVER, SECOND, floor
-from scorewatch.windows.history import History, Period
+from scorewatch.time import DAY, FOREVER, SECOND, floor
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
 
-# Without this bound, a dead label feed would grow the ledger until the disk is full.
-OUTAGE_LIMIT = 14 * DAY
 _LABELS_TO_LEARN = 200
 _LABELS_OF_RARER_CLASS = 50
 _DELAY_ROUNDING = 1 + 2**-5  # delays are kept to 3%, and this rounds them up
 
 
-def move_clocks(history: History, clocks: dict[str, int]) -> None:
-    """Clocks never go back. Sets how far ids have expired, and learns `settle` anew when that is due."""
-    state = history.state
-    config = history.config
-    for stream, clock in clocks.items():
-        state.clocks[stream] = max(state.clocks[stream], clock)
-    both = min(state.clocks.values())
-    if config.horizon is not None and state.clocks["predictions"] > NEVER:
-        reach = config.horizon + config.lateness
-        closed = max(both, state.clocks["predictions"] - OUTAGE_LIMIT) - reach
-        unheard = max(state.closed, state.clocks["outcomes"] - config.horizon)
-        if closed > max(unheard, state.first):
-            history.mark_incomplete(unheard, closed)
-        state.closed = max(state.closed, closed)
-    every = HOUR if state.learned_settle is None else DAY
-    if config.settle is None and floor(both, every) > state.learned_at:
-        state.learned_at = floor(both, every)
-        state.learned_settle = _learn_settle(history, both) or state.learned_settle
-
-
-def settled_edge(history: History) -> int:
-    """Where the clocks allow the settled view to end. What has expired can wait for nothing."""
-    state = history.state
-    return max(state.settled, min(state.clocks.values()) - history.settle, state.closed)
-
-
-def _learn_settle(history: History, clock: int) -> int | None:
+def learn_settle(history: History, clock: int) -> int | None:
     """From the oldest unbroken run of panes that can miss no label, lest quick labels alone be seen."""
     config = history.config
     panes = history.panes
@@ -53,14 +25,14 @@ def _learn_settle(history: History, clock: int) -> int | None:
         for day in panes.days(end, clock):
             for (begin, step), _ in groupby(sorted(key[:2] for key in panes.keys(max(day, end), day + DAY, False))):
                 pane = history.read(WHOLE, Period(begin, begin + step))
-                if begin + step > clock or pane.sums["joined"] < pane.predictions - pane.sums["censored"]:
+                if begin + step > clock or pane.joined < pane.predictions - pane.sums["censored"]:
                     return _delay(history, Period(start, end))
                 end = begin + step
     return _delay(history, Period(start, end))
 
 
 def _delay(history: History, period: Period) -> int | None:
-    reading = history.read(WHOLE, period, trusted=True)
+    reading = history.read(WHOLE, period, Trust.COMPLETE)
     counts = [float(labels.sum()) for _, labels in reading.delays()]
     if sum(counts) < _LABELS_TO_LEARN:
         return None

@@ -8,7 +8,7 @@ from scorewatch.formatting import number
 from scorewatch.stats.change import compare
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import DAY
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE
 
 
@@ -41,7 +41,7 @@ class EstimatedQualityFell(Rule):
         metric = self.config.catalogue[self.config.task.estimated_metrics[0]]
         if not (reference and reference.calibration and metric.key in reference.estimated):
             return UNKNOWN
-        reading = self.history.read(WHOLE, period, False, self.scene.rolled_back)
+        reading = self.history.read(WHOLE, period, Trust.ANY, self.scene.rolled_back)
         values = reading.estimated(reference.calibration)
         positives = round(values.get("prevalence", 0.0) * reading.predictions)
         if positives < reading.enough:

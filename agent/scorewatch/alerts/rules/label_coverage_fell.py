@@ -4,11 +4,13 @@ from scorewatch.alerts.fall_rule import FallRule
 from scorewatch.alerts.rule import Runbook
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.stats.metric import Metric
+from scorewatch.windows.history import Trust
 
 
 class LabelCoverageFell(FallRule):
     name = "LabelCoverageFell"
     default_margin = 0.2
+    trust = Trust.KEPT
     runbook = Runbook(
         fires="The share of settled predictions with an outcome has surely fallen. Not used with a default label.",
         margin="0.2, the relative fall",

@@ -45,7 +45,7 @@ class Group:
     def __init__(self, config: Config, monitor: str) -> None:
         kafka = config.kafka
         cluster = config.cluster
-        topic = config.monitors[monitor].predictions.topic
+        topic = config.monitors[monitor].predictions[0].topic
         assert kafka and cluster
         self._kafka = kafka
         self._topic = topic

@@ -13,6 +13,7 @@ from typing import Any
 from scorewatch.config.root import Config
 from scorewatch.config.stream import STREAMS
 from scorewatch.errors import Unavailable, UserError
+from scorewatch.feed.stream import lane_prefixes
 from scorewatch.outputs.summary import summary
 from scorewatch.runtime.cluster.group import Group, Term
 from scorewatch.runtime.cluster.overview import Ends, Overview
@@ -23,7 +24,7 @@ from scorewatch.runtime.runner import checkpoint_pace, reading_pace
 from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
 from scorewatch.state.reader import StoredMonitor
-from scorewatch.state.requests import reference_requests
+from scorewatch.state.requests import Forgotten, current_start, rebuild_requests, reference_requests, reject_requests
 from scorewatch.state.shared import newest_manifest
 from scorewatch.state.storage import Storage
 from scorewatch.time import SECOND, wall_clock
@@ -42,8 +43,9 @@ class Member:
         self._config = config
         self._monitor = config.monitors[name]
         self._sources = sources
-        self._storage = Storage.of_monitor(config, name)
-        self._references = reference_requests(self._storage)
+        self._mail = Storage.of_monitor(config, name)
+        self._references = reference_requests(self._mail)
+        self._start, self._storage = current_start(self._mail)
         monitors = len(config.monitors)
         self._overview = Overview(name, self._monitor, self._storage)
         self._publisher = Publisher(name, self._overview.engine, self._overview.judgement.checkpoint.monitor, monitors)
@@ -63,7 +65,7 @@ class Member:
     def step(self) -> float:
         try:
             ends = self._ends()
-            self._follow_group(len(ends["predictions"]))
+            self._follow_group(len(ends.shards))
             self._work(ends)
             self._trouble = ""
             self._troubled_from = time.monotonic()
@@ -77,21 +79,29 @@ class Member:
         return min(self._merging.next, self._read_at) if self._term else time.monotonic() + _RETRY_SECONDS
 
     def _ends(self) -> Ends:
-        topics = {stream: self._sources.directory.topic(getattr(self._monitor, stream).topic) for stream in STREAMS}
-        for stream, topic in topics.items():
-            if not topic.bounds:
-                raise Unavailable(f"Topic {getattr(self._monitor, stream).topic} does not exist.")
-        counts = [len(topic.bounds) for topic in topics.values()]
+        lanes: dict[str, dict[str, tuple[int, int]]] = {stream: {} for stream in STREAMS}
+        for stream in STREAMS:
+            sources = self._monitor.sources(stream)
+            for source, prefix in zip(sources, lane_prefixes(sources), strict=True):
+                bounds = self._sources.directory.topic(source.topic).bounds if source.topic else {}
+                if source.topic and not bounds:
+                    raise Unavailable(f"Topic {source.topic} does not exist.")
+                lanes[stream] |= {
+                    f"{prefix}{source.topic}[{number}]": (number, end) for number, (_, end) in bounds.items()
+                }
+        counts = [len(each) for each in lanes.values()]
         if self._monitor.co_partitioned and counts[0] != counts[1]:
             raise UserError(f"`co_partitioned` is not true: the topics have {counts[0]} and {counts[1]} partitions.")
-        return {
-            stream: {partition: end for partition, (_, end) in topic.bounds.items()} for stream, topic in topics.items()
-        }
+        return Ends([number for number, _ in lanes["predictions"].values()], lanes)
 
     def _committed(self, shards: list[int]) -> dict[int, str]:
         """Kafka forgets the offsets of a group that has been empty for a week. The storage does not."""
         assert self._group
-        committed = self._group.checkpoints()
+        prefix = f"{self._start}/" if self._start else ""
+        commits = self._group.checkpoints().items()
+        committed = {
+            shard: name.removeprefix(prefix) for shard, name in commits if name.rpartition("/")[0] == prefix[:-1]
+        }
         found = {shard: committed.get(shard) or newest_manifest(self._storage, shard) for shard in shards}
         return {shard: name for shard, name in found.items() if name}
 
@@ -125,14 +135,15 @@ class Member:
         if time.monotonic() >= self._read_at:
             with self._reading.timed():
                 for shard in shards:
-                    shard.step(overview.history.state.settled, wall_clock())
+                    shard.step(overview.history.state, wall_clock())
             usual = self._reading.seconds_left
-            pauses = [shard.loop.intake.pause_seconds(usual) for shard in shards]
+            pauses = [shard.loop.pause_seconds(usual) for shard in shards]
             self._read_at = time.monotonic() + min(pauses, default=usual)
         requested = []
         if self._merging.due:
             with self._merging.timed():
-                if overview.refresh(self._committed(list(ends["predictions"])), 0 in self._shards):
+                self._answer_requests()
+                if overview.refresh(self._committed(list(ends.shards)), 0 in self._shards):
                     self._publisher.touch()
                 if overview.judging and self._term:
                     requested = self._judge(ends)
@@ -167,7 +178,7 @@ class Member:
         """For the whole cluster, so that every agent exports the same."""
         overview = self._overview
         lags = self._overview.lag(ends)
-        manifests = [overview.manifests.get(shard) for shard in ends["predictions"]]
+        manifests = [overview.manifests.get(shard) for shard in ends.shards]
         saved = [
             0 if each is None or each.checkpoint is None else each.checkpoint.saved_at if any(behind) else wall_clock()
             for each, *behind in zip(manifests, *lags.values(), strict=True)
@@ -177,6 +188,7 @@ class Member:
             caught_up=overview.caught_up(ends),
             problems=tuple({problem: 0 for shard in self._shards.values() for problem in shard.loop.intake.problems}),
             lag={"predictions": sum(lags["predictions"]), "outcomes": outcomes},
+            ledger_from=overview.judgement.checkpoint.monitor.ledger.cutoff,
             ledger_rows=sum(each.progress.ledger_rows for each in manifests if each),
             ledger_bytes=sum(each.progress.ledger_bytes for each in manifests if each),
             checkpointed=min(saved),
@@ -195,10 +207,29 @@ class Member:
                     continue
                 if judgement:
                     overview.engine.save()
-                if not shard.checkpoint(judgement, partial(group.commit, self._term, number), wall_clock()):
+                if not shard.checkpoint(judgement, partial(self._commit, group, self._term, number), wall_clock()):
                     self._term = None  # the shard may be another's now, which Kafka will say
                 elif judgement:
                     self._saved_revision = revision
+
+    def _commit(self, group: Group, term: Term, shard: int, offset: int, manifest: str) -> bool:
+        return group.commit(term, shard, offset, f"{self._start}/{manifest}" if self._start else manifest)
+
+    def _answer_requests(self) -> None:
+        """Every shard answers these. The judge clears each once all have saved their answer."""
+        if current_start(self._mail)[0] != self._start:
+            raise Forgotten
+        whole = self._overview.judgement.checkpoint.monitor
+        for before in reject_requests(self._mail).waiting():
+            for shard in self._shards.values():
+                shard.loop.forget_rejects(before)
+            if self._overview.judging and all(reject.seen >= before for reject in whole.rejects):
+                reject_requests(self._mail).clear(before)
+        for request in rebuild_requests(self._mail).waiting():
+            for shard in self._shards.values():
+                shard.loop.rebuild(request, wall_clock())
+            if self._overview.judging and request.id in whole.answers and not whole.history.stale:
+                rebuild_requests(self._mail).clear(request)
 
     def summary(self) -> dict[str, Any]:
         stored = StoredMonitor(self._name, self._monitor, dict(self._overview.shards))

@@ -5,6 +5,8 @@ Totals replace totals, so reading a checkpoint twice changes nothing, and one th
 
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import product
+from typing import NamedTuple
 
 from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.scene import Live
@@ -19,11 +21,16 @@ from scorewatch.state.storage import Storage
 from scorewatch.state.store import load_day, release_old_days
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.time import DAY, FOREVER, NEVER
+from scorewatch.windows.clocks import move_clocks, step_back
 from scorewatch.windows.history import History
 from scorewatch.windows.panes import PaneKey, Panes
-from scorewatch.windows.settling import move_clocks
 
-Ends = dict[str, dict[int, int]]  # of each stream's partitions
+
+class Ends(NamedTuple):
+    """Where each partition ends. Those of the predictions are the shards."""
+
+    shards: list[int]
+    lanes: dict[str, dict[str, tuple[int, int]]]  # for each stream and lane: the partition's number and its end
 
 
 class Overview:
@@ -68,7 +75,7 @@ class Overview:
         return True
 
     def _merge(self) -> None:
-        states = [manifest.state for manifest in self.manifests.values()]
+        states = [manifest.state for _, manifest in sorted(self.manifests.items())]
         pooled = merge_shards(self.judgement.checkpoint.monitor, self.engine, states)
         if pooled != self._pooled:
             self._pooled = pooled
@@ -114,26 +121,27 @@ class Overview:
     def lag(self, ends: Ends) -> dict[str, list[int]]:
         """For each stream, the records that each shard's checkpoint is behind by."""
         lags: dict[str, list[int]] = {stream: [] for stream in STREAMS}
-        for stream, shard in ((stream, shard) for stream in STREAMS for shard in ends["predictions"]):
+        for stream, shard in product(STREAMS, ends.shards):
             manifest = self.manifests.get(shard)
-            topic = getattr(self._config, stream).topic
             lanes = manifest.checkpoint.feed.lanes[stream] if manifest and manifest.checkpoint else {}
-            offsets = {name: lane.cursor["offset"] for name, lane in lanes.items() if lane.cursor}
-            own = [p for p in ends[stream] if p == shard or (stream == "outcomes" and not self._config.co_partitioned)]
-            lags[stream].append(sum(max(ends[stream][p] - offsets.get(f"{topic}[{p}]", 0), 0) for p in own))
+            shared = stream == "outcomes" and not self._config.co_partitioned
+            lag = 0
+            for name, (partition, end) in ends.lanes[stream].items():
+                if shared or partition == shard:
+                    cursor = lanes[name].cursor if name in lanes else None
+                    lag += max(end - (cursor["offset"] if cursor else 0), 0)
+            lags[stream].append(max(lag, manifest.progress.other_lag) if manifest and shared else lag)
         return lags
 
     def caught_up(self, ends: Ends) -> bool:
-        return all(
-            shard in self.manifests and self.manifests[shard].progress.caught_up for shard in ends["predictions"]
-        )
+        return all(shard in self.manifests and self.manifests[shard].progress.caught_up for shard in ends.shards)
 
     def judge(self, ends: Ends, wall: int) -> None:
         """A shard that has records left holds the clocks where its checkpoint is, whether or not it has an owner."""
         state = self.judgement.checkpoint.monitor
         clocks = {}
         for stream, lags in self.lag(ends).items():
-            manifests = [self.manifests.get(shard) for shard in ends["predictions"]]
+            manifests = [self.manifests.get(shard) for shard in ends.shards]
             readings = [each.state.history.clocks[stream] if each else NEVER for each in manifests]
             held = [
                 reading
@@ -143,8 +151,12 @@ class Overview:
                 or stream in each.progress.holding
             ]
             clocks[stream] = min(held) if held else max(readings, default=NEVER)
+            if all(manifests) and max(readings) < self.history.state.clocks[stream]:  # the furthest has stepped back
+                step_back(self.history, stream, max(readings))
         move_clocks(self.history, clocks)
-        self.engine.advance()
+
         stalled = {stream: why for each in self.manifests.values() for stream, why in each.progress.stalled.items()}
-        self.engine.judge_streams(state.ledger.hours, Live(wall, self.caught_up(ends), stalled))
+        live = Live(wall, self.caught_up(ends), stalled)
+        self.engine.advance(live)
+        self.engine.judge_streams(state.ledger.hours, live)
         self.judgement.rules = self.engine.rule_states()

@@ -42,7 +42,7 @@ def check_placement(config: MonitorConfig, manifests: Iterable[Manifest]) -> Non
     shards_of = Counter(key for sample in samples for key in sample["predictions"])
     if _too_many(sum(count > 1 for count in shards_of.values()), len(shards_of)):
         raise UserError(
-            f"Predictions with one id are in several partitions of {config.predictions.place}, "
+            f"Predictions with one id are in several partitions of {config.place('predictions')}, "
             "so a cluster would count "
             "repeats twice. Key them by id, and rename the monitor to start afresh."
         )

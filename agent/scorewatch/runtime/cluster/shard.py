@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 
 from scorewatch.config.root import Config, monitor_folder
+from scorewatch.config.stream import StreamConfig
 from scorewatch.ledger.index import RunIndex
 from scorewatch.runtime.cluster.placement import Keyed
 from scorewatch.runtime.loop import StoredLoop
@@ -12,6 +13,9 @@ from scorewatch.runtime.sources import Sources
 from scorewatch.sources.source import Cursor, Source
 from scorewatch.state.shared import Fence, Judgement, Progress, SharedBackend
 from scorewatch.state.storage import Storage
+from scorewatch.time import NEVER
+from scorewatch.windows.completeness import LOADING_FOR
+from scorewatch.windows.history import HistoryState
 
 SAMPLED_IDS = 500
 _SPARE_VALUES = 2  # times the limit on a field's values
@@ -32,9 +36,9 @@ class Shard:
     ) -> None:
         settings = config.monitors[name]
 
-        def open_source(stream: str, cursors: dict[str, Cursor], start: int | None) -> Source:
+        def open_source(stream: str, given: StreamConfig, cursors: dict[str, Cursor], start: int | None) -> Source:
             own = stream == "predictions" or settings.co_partitioned
-            source = sources.open(getattr(settings, stream), cursors, start, number if own else None)
+            source = sources.open(given, cursors, start, number if own else None)
             return Keyed(source) if own else source
 
         folder = monitor_folder(config.state_dir, name) / f"shard-{number}"
@@ -42,11 +46,14 @@ class Shard:
         self.loop = StoredLoop(name, settings, self.backend, open_source, now, sources.registry)
         self.loop.monitor.history.spare_values = _SPARE_VALUES
 
-    def step(self, settled: int, now: int) -> None:
-        """`settled` is the whole monitor's edge, before which no window needs fine panes."""
+    def step(self, whole: HistoryState, now: int) -> None:
+        """`whole` is the whole monitor's, which alone knows what has settled."""
         loop = self.loop
         history = loop.monitor.state.history
-        history.settled = max(history.settled, settled)
+        if whole.settled > NEVER:
+            history.settled = whole.settled
+        history.usual_labels = whole.usual_labels
+        history.loading = {day: wall for day, wall in history.loading.items() if now - wall < LOADING_FOR}
         loop.step(now)
         assert loop.live
         holding = [name for name, stream in loop.feed.streams.items() if stream.holding(now)]
@@ -54,6 +61,8 @@ class Shard:
         progress = Progress(
             loop.live.caught_up, holding, dict(loop.live.stalled), before.ledger_rows, before.ledger_bytes
         )
+        if not all(source.topic for source in loop.monitor.config.outcomes):
+            progress.other_lag = loop.intake.lag.get("outcomes", 1)
         loop.unsaved |= progress != before
         self.backend.manifest.progress = progress
 
@@ -77,5 +86,5 @@ class Shard:
 
 def _lowest(index: RunIndex) -> list[int]:
     """Every shard samples the same ids this way, so an id that is in two shards is in both their samples."""
-    keys = [run.table["key"][:SAMPLED_IDS] for run in index.runs]
+    keys = [run.table["key"][:SAMPLED_IDS] for run in index.runs if run.is_open]
     return list(np.unique(np.concatenate(keys))[:SAMPLED_IDS].tolist()) if keys else []

@@ -106,5 +106,5 @@ class Binary(BinarySettings):
         rate = self.catalogue["prevalence"].of(reading)
         if rate and reading.samples >= 100 and rate.value in (0, 1):
             fix = "If only positives are reported, set `default_label: 0`" if rate.value else "Check `positive_label`"
-            sure = rate.value == 1 or reading.sums["joined"] >= 1000
+            sure = rate.value == 1 or reading.joined >= 1000
             yield sure, f"{percent(rate.value)} of the labels are positive. {fix}."
