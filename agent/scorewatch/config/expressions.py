@@ -4,6 +4,7 @@ import base64
 import csv
 import re
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import jmespath
@@ -71,6 +72,29 @@ def _check_calls(node: Any) -> None:
     for child in node["children"]:
         if isinstance(child, dict):
             _check_calls(child)
+
+
+def paths_read(text: str) -> list[str]:
+    """The parts of a record that an expression takes its value from.
+
+    >>> paths_read("not_null(from_json(body).out.p, scores[?name == 'p'].value)")
+    ['body.out.p', 'scores']
+    """
+    return _paths_under(jmespath.compile(text).parsed)
+
+
+def _paths_under(node: Any) -> list[str]:
+    children = [child for child in node["children"] if isinstance(child, dict)]
+    if node["type"] == "field":
+        return [node["value"]]
+    if node["type"] == "subexpression":
+        keys = [child["value"] for child in takewhile(lambda child: child["type"] == "field", children[1:])]
+        return [".".join([path, *keys]) for path in _paths_under(children[0])]
+    if node["type"] == "expref":  # it looks into the elements of a list
+        return []
+    if node["type"].endswith(("projection", "pipe")):  # the rest looks into what the first gives
+        children = children[:1]
+    return [path for child in children for path in _paths_under(child)]
 
 
 def evaluator(text: str) -> Callable[[Any], Any]:

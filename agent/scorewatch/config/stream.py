@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from scorewatch.config.expressions import BESIDE, checked
+from scorewatch.config.expressions import BESIDE, checked, paths_read
+from scorewatch.config.sql import SqlSource
 from scorewatch.config.values import FilePath, Listed, Problem, Section, Text
 
 StreamName = Literal["predictions", "outcomes"]
@@ -57,6 +58,11 @@ class FieldSource(Section):
         inner = [*(self.first or ()), *(self.join or ()), *(self.columns or {}).values()]
         return [self, *(part for source in inner for part in source.parts())]
 
+    def paths(self) -> list[str]:
+        """The parts of a record that its value comes from."""
+        plain = [part.path for part in self.parts() if part.path]
+        return plain + [path for part in self.parts() if part.expr for path in paths_read(part.expr)]
+
 
 class Match(Section):
     """Holds for a record whose field has one of these values."""
@@ -72,6 +78,7 @@ class StreamConfig(Section):
 
     topic: str | None = Field(None, pattern=r"^[a-zA-Z0-9._-]{1,249}$")
     files: Listed[FilePath] = Field(default_factory=list)
+    sql: SqlSource | None = None
     http: bool = False
     format: Format | None = None
     encoding: str = "utf-8"
@@ -106,10 +113,12 @@ class StreamConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.topic) == bool(self.files):
-            raise ValueError("give either `topic` or `files`")
-        if self.format in (("csv", "parquet") if self.topic else ("avro", "protobuf")):
-            raise Problem(f"{self.format} is read from {'files' if self.topic else 'a topic'} only", "format")
+        if sum(map(bool, (self.topic, self.files, self.sql, self.http))) != 1:
+            raise ValueError("give one of `topic`, `files`, `sql` and `http: true`")
+        if self.format in ("csv", "parquet") and not self.files:
+            raise Problem(f"{self.format} is read from files only", "format")
+        if self.format in ("avro", "protobuf") and not self.topic:
+            raise Problem(f"{self.format} is read from a topic only", "format")
         if bool(self.descriptor) != bool(self.message):
             raise ValueError("`descriptor` and `message` go together")
         if self.descriptor and self.format != "protobuf":
@@ -130,11 +139,15 @@ class StreamConfig(Section):
                 raise Problem("only `probabilities` takes a column for each class, and at least one", "fields", name)
             if re.match(r"\$(row|index)", part.path or "") and not self.rows:
                 raise Problem("$row and $index need `rows`, an expression that lists a record's rows", "fields", name)
-            if re.match(r"\$(key|headers)", part.path or "") and not self.topic:
+            if re.match(r"\$(key|headers)", part.path or "") and not (self.topic or self.http):
                 raise Problem("only Kafka records have a key and headers", "fields", name)
         if source.columns and source.map:
             raise Problem("`map` changes single values, not a column for each class", "fields", name)
 
     @property
     def place(self) -> str:
+        if self.http:
+            return "HTTP"
+        if self.sql:
+            return f"the query `{' '.join(self.sql.query.split())}` on {self.sql.url.env or self.sql.url.file}"
         return f"topic {self.topic}" if self.topic else ", ".join(map(str, self.files))

@@ -15,6 +15,7 @@ from scorewatch.config.stream import STREAMS, FieldSource, StreamConfig, StreamN
 from scorewatch.errors import UserError
 from scorewatch.events import values as raw
 from scorewatch.events.faults import IGNORED, Fault
+from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.mapping import Mapping
 from scorewatch.events.times import DAY_AND_MONTH, instants
 from scorewatch.events.typed import Typed
@@ -53,6 +54,16 @@ def _with_defaults(config: MonitorConfig, stream: StreamName, settings: StreamCo
     return settings.model_copy(update=changes | {"fields": fields | settings.fields})
 
 
+def _no_features(config: MonitorConfig, predictions: StreamConfig) -> list[str]:
+    """The paths that are not the model's inputs: what says which prediction this is, the output, and the label."""
+    names = ["id", "ts", "version", "weight", "censored", *config.task.prediction_fields]
+    sources = [predictions.fields[name] for name in names]
+    for outcomes in config.outcomes:
+        if outcomes.place == predictions.place and not outcomes.http:
+            sources += _with_defaults(config, "outcomes", outcomes).fields.values()
+    return [config.task.outcome_fields[0], *(path for source in sources for path in source.paths())]
+
+
 class Decoder:
     """Turns each record of a stream into events, or into a fault that says why not."""
 
@@ -71,7 +82,10 @@ class Decoder:
         self._beside = config.beside(source)
         self._settings = _with_defaults(config, stream, source)
         self._zone = ZoneInfo(self._settings.time_zone)
-        self.mapping = Mapping(self._settings, self._settings.fields, registry)
+        features = None
+        if stream == "predictions" and config.features:
+            features = FeaturePaths(config.features, _no_features(config, self._settings))
+        self.mapping = Mapping(self._settings, self._settings.fields, registry, features)
 
     def decode(self, chunk: Chunk, now: int, start: int = NEVER) -> Decoded:
         """May raise `Unavailable`, or `UserError` where the whole file cannot be read."""

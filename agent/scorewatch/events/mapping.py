@@ -14,10 +14,11 @@ from scorewatch.config.stream import FieldSource, Format, Match, StreamConfig
 from scorewatch.errors import Unavailable
 from scorewatch.events import values as raw
 from scorewatch.events.faults import IGNORED, Fault, Faults
+from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.json import Json
-from scorewatch.events.formats.records import Records, column_of
+from scorewatch.events.formats.records import Records, column, column_of
 from scorewatch.events.formats.table import Parquet
-from scorewatch.events.paths import follow, steps
+from scorewatch.events.paths import Walk, follow, steps
 from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.registry import Registry
@@ -36,17 +37,18 @@ def reader_for(
     mentioned: Collection[str],
     stream: StreamConfig,
     registry: Registry | None,
+    features: FeaturePaths | None = None,
 ) -> Reader:
     """It gives columns for `paths`, or without any whole documents. A CSV header is found by the `mentioned` names."""
     if kind == "csv":
         from scorewatch.events.formats.csv import Csv
 
-        return Csv(paths, mentioned)
+        return Csv(paths, mentioned, features)
     if kind in ("avro", "protobuf"):
         from scorewatch.events.formats.framed import Framed
 
-        return Framed(paths, stream, registry)
-    return (Json if kind == "json" else Parquet)(paths)
+        return Framed(None if features else paths, stream, registry)
+    return (Json if kind == "json" else Parquet)(paths, features)
 
 
 class Fields(NamedTuple):
@@ -57,13 +59,22 @@ class Fields(NamedTuple):
     withdrawn: Array
     faults: Faults
     decimal_comma: bool
+    features: dict[str, Values]  # by path: those that are named, and those that wildcards have found so far
 
 
 class Mapping:
     """A stream's filters and field sources, with a reader for each format that its files have."""
 
-    def __init__(self, stream: StreamConfig, sources: dict[str, FieldSource], registry: Registry | None) -> None:
+    def __init__(
+        self,
+        stream: StreamConfig,
+        sources: dict[str, FieldSource],
+        registry: Registry | None,
+        features: FeaturePaths | None = None,
+    ) -> None:
         self._stream = stream
+        self._features = features
+        self._watched = set(features.named if features else ())
         self.sources = sources
         self._registry = registry
         tests = [match.field for match in (*stream.where, *stream.withdraw)]
@@ -76,7 +87,7 @@ class Mapping:
     def _reader(self, kind: Format) -> Reader:
         if kind not in self._readers:
             paths = None if self._expressions else self._paths  # an expression may look anywhere
-            self._readers[kind] = reader_for(kind, paths, self._paths, self._stream, self._registry)
+            self._readers[kind] = reader_for(kind, paths, self._paths, self._stream, self._registry, self._features)
         return self._readers[kind]
 
     def fields(self, chunk: Chunk) -> Fields:
@@ -104,7 +115,18 @@ class Mapping:
         faults.found = found
         values = {name: rows.values(source) for name, source in self.sources.items()}
         faults.add(rows.oversized, "too_large", lambda _: "a field is too large to repeat for each of its `rows`")
-        return Fields(records.count, values, withdrawn, faults, records.decimal_comma)
+        return Fields(
+            records.count, values, withdrawn, faults, records.decimal_comma, self._feature_values(rows, values)
+        )
+
+    def _feature_values(self, rows: "_Rows", fields: dict[str, Values]) -> dict[str, Values]:
+        """A path that a wildcard found counts from its first value in a row of this stream, not of another model's."""
+        if not self._features:
+            return {}
+        found = rows.features(self._features)
+        found |= {name: fields[name] for name in self._features.named if not isinstance(fields.get(name, {}), dict)}
+        self._watched.update(path for path in found.keys() - self._watched if not raw.absent(found[path]).all())
+        return {path: values for path, values in found.items() if path in self._watched}
 
 
 class _Rows:
@@ -176,6 +198,21 @@ class _Rows:
         self.oversized |= large
         return [None if drop else value for drop, value in zip(large.tolist(), values, strict=True)]
 
+    def features(self, features: FeaturePaths) -> dict[str, Values]:
+        if self._documents is not None:
+            features.survey(self._each())
+        documents = Walk(self._documents or [])
+        elements = Walk([{"$row": row} for _, row in self._elements or ()])
+        found = {}
+        for path in features.paths:
+            first = str(steps(path)[0])
+            if self._documents is None or (first.startswith("$") and first != "$row"):
+                found[path] = self._at(path)
+            else:
+                walk = elements if first == "$row" and self._elements else documents
+                found[path] = raw.pack(self._bounded(column(walk.at, path) or []))
+        return found
+
     def match(self, matches: list[Match]) -> Array:
         holds = np.ones(len(self.records), bool)
         for match in matches:
@@ -212,7 +249,9 @@ class _Rows:
                     choices = zip(gaps.tolist(), raw.listed(values), raw.listed(self.values(fallback)), strict=True)
                     values = raw.pack([other if gap else value for gap, value, other in choices])
             return values
-        path = source.path or ""
+        return self._at(source.path or "")
+
+    def _at(self, path: str) -> Values:
         first = str(steps(path)[0])
         if first == "$headers":  # header names may hold dots
             return raw.pack(self._bounded(follow(self._beside(first), (path.partition(".")[2].lower(),))))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -10,12 +11,40 @@ import msgspec
 
 UNREADABLE = (ValueError, RecursionError, OverflowError)  # msgspec's and Unicode's errors are ValueErrors
 Route = tuple[str | int, ...]
-_STEP = re.compile(r"\[(-?\d{1,9})\]|([^.\[]+)")
+_STEP = re.compile(r'\[(-?\d{1,9})\]|\["([^"]+)"\]|([^.\[]+)')
+UNNAMEABLE = re.compile(r'["\\\0-\x1f]')  # in a key
+
+
+def heading(name: str) -> str:
+    """Headers match whatever their case and padding, and a space is an underscore."""
+    return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
 @cache
 def steps(path: str) -> Route:
-    return tuple(int(index) if index else name for index, name in _STEP.findall(path)) or (path,)
+    return tuple(int(index) if index else quoted or name for index, quoted, name in _STEP.findall(path)) or (path,)
+
+
+def top_headings(paths: Iterable[str]) -> frozenset[str]:
+    """The headings of the columns in which a table may have these paths."""
+    return frozenset(heading(str(route[0])) for path in paths for route in routes(path))
+
+
+def path_of(route: Route) -> str | None:
+    """None where no path leads.
+
+    >>> path_of(("a", 0, "b", "c.d"))
+    'a[0].b["c.d"]'
+    """
+    first = str(route[0])
+    if any(not step or UNNAMEABLE.search(step) for step in route if isinstance(step, str)):
+        return None
+    if first.startswith("$") and first != "$row":
+        return None
+    if len(route) == 1:
+        return first
+    parts = (f"[{s}]" if isinstance(s, int) else f'["{s}"]' if "." in s or "[" in s else f".{s}" for s in route)
+    return "".join(parts).removeprefix(".")
 
 
 @cache
@@ -56,3 +85,19 @@ def follow(values: list[Any], path: Route) -> list[Any]:
         except (KeyError, TypeError):
             values = [_step(value, step) for value in values]
     return values
+
+
+class Walk:
+    """Follows many routes through the same values. What they pass through is unwrapped once."""
+
+    def __init__(self, values: list[Any]) -> None:
+        self._values = values
+        self._unwrapped: dict[Route, list[Any]] = {}
+
+    def at(self, route: Route) -> list[Any]:
+        if not route:
+            return self._values
+        above = route[:-1]
+        if above not in self._unwrapped:
+            self._unwrapped[above] = list(map(unwrap, self.at(above)))
+        return follow(self._unwrapped[above], route[-1:])

@@ -11,8 +11,7 @@ import numpy as np
 from scorewatch.columns import Array
 from scorewatch.config.labels import name_of
 from scorewatch.events import values as raw
-from scorewatch.events.formats.table import heading
-from scorewatch.events.paths import follow, unwrap
+from scorewatch.events.paths import follow, heading, unwrap
 from scorewatch.events.times import DAY_AND_MONTH, instants
 from scorewatch.time import DAY, parse_instant, wall_clock
 

@@ -10,11 +10,12 @@ import pyarrow.csv
 
 from scorewatch.columns import Array
 from scorewatch.events.faults import BLANK, Fault, shown
+from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.csv_header import Header, find_header
 from scorewatch.events.formats.csv_lines import one_row_a_line
 from scorewatch.events.formats.records import Records
-from scorewatch.events.formats.table import heading, records_of
-from scorewatch.events.paths import steps
+from scorewatch.events.formats.table import records_of
+from scorewatch.events.paths import heading, top_headings
 from scorewatch.events.values import absent
 from scorewatch.sources.source import Chunk
 
@@ -24,9 +25,12 @@ _NOT_UTF8 = "\ufffd"
 class Csv:
     """Reads chunks of a CSV file. Every cell is text until a field gives it a type."""
 
-    def __init__(self, paths: Collection[str] | None, mentioned: Collection[str]) -> None:
+    def __init__(
+        self, paths: Collection[str] | None, mentioned: Collection[str], features: FeaturePaths | None = None
+    ) -> None:
         self._paths = paths
-        self._wanted = frozenset(heading(str(name)) for path in mentioned for name in (path, steps(path)[0]))
+        self._wanted = top_headings(mentioned)
+        self._features = features
 
     def read(self, chunk: Chunk) -> Records:
         """Every line is a record, so that a record's index gives its line."""
@@ -42,18 +46,23 @@ class Csv:
         data, faults = one_row_a_line(data, header.delimiter)
         count, columns, misfits = self._parse(data, header)
         faults += misfits
+        fields = {name: cells for name, cells in columns.items() if self._is_field(name)}
         if not plain and _NOT_UTF8.encode() in data:
-            faults += _garbled(columns)
-        faults += [Fault(index, BLANK) for index in _empty(columns, count).nonzero()[0].tolist()]
-        records = records_of(count, columns, self._paths)
+            faults += _garbled(fields)
+        faults += [Fault(index, BLANK) for index in _empty(fields, count).nonzero()[0].tolist()]
+        records = records_of(count, columns, self._paths, self._features)
         records.faults = list({fault.record: fault for fault in reversed(faults)}.values())  # the first reason stands
         records.decimal_comma = header.decimal_comma
         return records
 
+    def _is_field(self, name: str) -> bool:
+        return self._paths is None or heading(name) in self._wanted
+
     def _parse(self, data: bytes, header: Header) -> tuple[int, dict[str, Any], list[Fault]]:
         """The number of rows, the columns that are used, and the rows with too few or too many cells."""
         names = {str(index): name for index, name in enumerate(header.names)}
-        used = [key for key, name in names.items() if self._paths is None or heading(name) in self._wanted]
+        watched = self._features.columns_among(header.names) if self._features else set()
+        used = [key for key, name in names.items() if self._is_field(name) or name in watched]
         misfits: list[Fault] = []
 
         def reject(row: Any) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scorewatch.errors import UserError
 from scorewatch.events.faults import shown
-from scorewatch.events.formats.table import heading
+from scorewatch.events.paths import heading
 
 _TITLE_LINES = 50
 _DELIMITERS = ",;\t|"

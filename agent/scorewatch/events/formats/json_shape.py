@@ -1,78 +1,128 @@
 """Decoders that take from a JSON record only what some paths lead to, and skip the rest unread."""
 
-import re
 from collections.abc import Callable, Collection
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from scorewatch.events.paths import Route, follow, routes
+from scorewatch.events.feature_paths import FeaturePaths, Kind
+from scorewatch.events.paths import UNNAMEABLE, Route, Walk, routes
 
-_NO_STRUCT_KEY = re.compile(r'["\\\0-\x1f]')
 _NO_OBJECT = str | list[Any] | int | float | bool | None
+_EMPTY = Literal[""] | tuple[()] | None
+
+
+class _Slot(NamedTuple):
+    """One key of a struct. The names are numbered, as keys may be any text."""
+
+    name: str
+    inner: "dict[str, _Slot] | None"  # where paths only pass through it
 
 
 class Shape:
-    """`decoder` takes any record. `expecting` is quicker, but refuses a value under a key that has never had one."""
+    """`decoder` takes any record. `expecting` is quicker, but refuses a record that has something new to learn from.
 
-    def __init__(self, paths: Collection[str]) -> None:
-        self._routes = [route for path in paths for route in routes(path)]
+    That is a value under a key that has never had one, or a key in which a wildcard may find a feature.
+    """
+
+    def __init__(self, paths: Collection[str], features: FeaturePaths | None = None) -> None:
         self._getters: dict[Route, Callable[[Any], Any]] = {}
-        self._fields = self._fields_under((), "")
+        self._met = features.met if features and features.searching else {}
+        self._slots = self._slots_for([route for path in paths for route in routes(path)], (), "")
+        self._fields = _fields(self._slots)
         struct = _struct(self._fields)
         self.decoder = msgspec.json.Decoder(struct)
+        self.tolerant = msgspec.json.Decoder(struct, float_hook=float)  # to which 1e999 is infinite
         self.empty = struct()
-        self.unseen = frozenset(self._fields)
+        self.unseen = frozenset(self._slots)
         self._expect()
 
-    def _fields_under(self, above: Route, prefix: str) -> dict[str, tuple[str, Any, Any]]:
-        """For each key a name, a type and a default. The names are numbered, as keys may be any text."""
-        below = [route[len(above) :] for route in self._routes if route[: len(above)] == above]
-        fields = {}
-        for number, key in enumerate(dict.fromkeys(route[0] for route in below if _fits(route))):
+    def _slots_for(self, below: list[Route], above: Route, prefix: str) -> dict[str, _Slot]:
+        rests: dict[str, list[Route]] = {}
+        for route in filter(_fits, below):
+            rests.setdefault(str(route[0]), []).append(route[1:])
+        slots = {}
+        for number, (key, further) in enumerate(rests.items()):
             name = f"f{number}"
-            route = (*above, key)
-            self._getters[route] = attrgetter(prefix + name)
-            fields[str(key)] = name, Any, None
-            if all(_fits(rest[1:]) for rest in below if rest[0] == key):
-                inner = _struct(self._fields_under(route, f"{prefix}{name}."))
-                fields[str(key)] = name, inner | _NO_OBJECT, inner()
-        return fields
+            self._getters[*above, key] = attrgetter(prefix + name)
+            inner = self._slots_for(further, (*above, key), f"{prefix}{name}.") if all(map(_fits, further)) else None
+            slots[key] = _Slot(name, inner)
+        return slots
 
     def _expect(self) -> None:
-        absent = {key: (self._fields[key][0], None, None) for key in self.unseen}
-        self.expecting = msgspec.json.Decoder(_struct(self._fields | absent))
+        fields = self._searching_fields(self._slots, ()) if self._met else self._fields
+        absent = {key: (self._slots[key].name, None, None) for key in self.unseen if key not in self._met.get((), ())}
+        self.expecting = msgspec.json.Decoder(_struct(fields | absent, closed=bool(self._met)))
+
+    def _searching_fields(self, slots: dict[str, _Slot], above: Route) -> dict[str, tuple[str, Any, Any]]:
+        """For an object that wildcards look into: every key that it has had, with the kind of value that it had."""
+        usual = _fields(slots)
+        fields = {}
+        for number, (key, kind) in enumerate(self._met[above].items()):
+            if not isinstance(key, str) or UNNAMEABLE.search(key):
+                continue
+            name, annotation, default = usual.get(key, (f"other{number}", msgspec.Raw, None))
+            inner = slots[key].inner if key in slots else {}
+            if kind is Kind.OBJECT and inner is not None:
+                annotation = _struct(self._searching_fields(inner, (*above, key)), closed=True) | _NO_OBJECT
+            elif kind is not Kind.SETTLED:
+                annotation = _EMPTY if kind is Kind.EMPTY else None
+            fields[key] = name, annotation, default
+        return fields | {key: (name, None, default) for key, (name, _, default) in usual.items() if key not in fields}
 
     def learn(self, records: list[Any]) -> None:
         """Call with all that `decoder` has given."""
-        seen = set()
-        for key in self.unseen:
+        seen = self.unseen.intersection(self._met.get((), ()))
+        for key in self.unseen - seen:
             default = self._fields[key][2]
-            if any(value is not default for value in self._column(records, (key,))):
-                seen.add(key)
+            if any(value is not default for value in map(self._getters[key,], records)):
+                seen |= {key}
         if seen:
             self.unseen -= seen
             self._expect()
 
-    def values(self, records: list[Any], route: Route) -> list[Any] | None:
-        """None where no record can have one."""
-        if route[0] in self.unseen or route[:1] not in self._getters:
-            return None
-        known = next(route[:end] for end in range(len(route), 0, -1) if route[:end] in self._getters)
-        try:
-            return follow(self._column(records, known), route[len(known) :])
-        except AttributeError:  # something else stands where an object should, such as a string that holds one
-            return follow(self._column(records, route[:1]), route[1:])
+    def finder(self, records: list[Any]) -> Callable[[Route], list[Any] | None]:
+        """Gives the values at a route, or None where no record can have one."""
+        walks: dict[Route, Walk] = {}
 
-    def _column(self, records: list[Any], route: Route) -> list[Any]:
-        return list(map(self._getters[route], records))
+        def from_slot(known: Route, route: Route) -> list[Any]:
+            if known == route:
+                return list(map(self._getters[known], records))
+            if known not in walks:
+                walks[known] = Walk(from_slot(known, known))
+            return walks[known].at(route[len(known) :])
+
+        def find(route: Route) -> list[Any] | None:
+            if route[0] in self.unseen or route[:1] not in self._getters:
+                return None
+            known = next(route[:end] for end in range(len(route), 0, -1) if route[:end] in self._getters)
+            try:
+                return from_slot(known, route)
+            except AttributeError:  # something else stands where an object should, such as a string that holds one
+                return from_slot(route[:1], route)
+
+        return find
 
 
 def _fits(route: Route) -> bool:
-    return bool(route) and isinstance(route[0], str) and not _NO_STRUCT_KEY.search(route[0])
+    return bool(route) and isinstance(route[0], str) and not UNNAMEABLE.search(route[0])
 
 
-def _struct(fields: dict[str, tuple[str, Any, Any]]) -> Any:
+def _fields(slots: dict[str, _Slot]) -> dict[str, tuple[str, Any, Any]]:
+    """For each key a name, a type and a default."""
+    fields: dict[str, tuple[str, Any, Any]] = {}
+    for key, (name, inner) in slots.items():
+        if inner is None:
+            fields[key] = name, Any, None
+        else:
+            struct = _struct(_fields(inner))
+            fields[key] = name, struct | _NO_OBJECT, struct()
+    return fields
+
+
+def _struct(fields: dict[str, tuple[str, Any, Any]], closed: bool = False) -> Any:
     names = {field[0]: key for key, field in fields.items()}
-    return msgspec.defstruct("Record", list(fields.values()), rename=names, gc=False, frozen=True)
+    return msgspec.defstruct(
+        "Record", list(fields.values()), rename=names, gc=False, frozen=True, forbid_unknown_fields=closed
+    )
