@@ -1,7 +1,10 @@
+import json
 from contextlib import ExitStack
 
+from kafka import KafkaProducer
+
 from tests.driving import Agent, values
-from tests.faults.live import Topics, saved
+from tests.faults.live import Topics, events, saved
 from tests.servers import wait_until
 
 
@@ -73,3 +76,24 @@ def test_no_log_page_or_stored_file_shows_a_secret(kafka, tmp_path):
     assert "refused the credentials" in agent.log
     shown += [path.read_bytes() for path in agent.folder.rglob("*") if path.is_file()]
     assert not [text for text in shown if b"a-stale-secret" in text or kafka.password.encode() in text]
+
+
+def test_outcomes_behind_an_open_transaction_are_lag_and_hold_up_no_others(kafka, tmp_path):
+    topics = Topics(kafka, (1, 2))
+    predictions, outcomes = events(0, 300)
+    kafka.produce(topics.predictions, predictions)
+    kafka.produce(topics.outcomes, outcomes[:100], partition=0)
+    with KafkaProducer(bootstrap_servers=kafka.address, transactional_id=topics.outcomes) as stuck:
+        stuck.init_transactions()
+        stuck.begin_transaction()
+        stuck.send(topics.outcomes, json.dumps(outcomes[100]).encode(), partition=0).get(20)
+        kafka.produce(topics.outcomes, outcomes[101:200], partition=0)
+        kafka.produce(topics.outcomes, outcomes[200:], partition=1)
+        with Agent(tmp_path, topics.config()) as agent:
+            saved(agent, predictions=300, joined=200)
+            wait_until(lambda: f"{topics.outcomes}[0] wait behind an open transaction" in problems(agent))
+            assert not agent.status()["caught_up"]
+            assert agent.gauges("scorewatch_lag", stream="outcomes")[0][1] == 100
+            stuck.commit_transaction()
+            saved(agent, joined=300)
+            wait_until(lambda: agent.status()["caught_up"] and not problems(agent))

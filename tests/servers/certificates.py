@@ -13,14 +13,14 @@ class Certificates(NamedTuple):
     key_file: Path
 
 
-def issue_certificates(folder: Path) -> Certificates:
+def issue_certificates(folder: Path, key_usage: bool = True) -> Certificates:
     """Write PEM files to `folder`. The certificate serves for a server and for a client."""
     files = Certificates(folder / "ca.pem", folder / "certificate.pem", folder / "key.pem")
     ca_key_file = folder / "ca-key.pem"
     _issue(
         *("-subj", "/CN=scorewatch test CA", "-out", files.ca_file, "-keyout", ca_key_file),
         # From Python 3.13 the default TLS context refuses an authority that does not state its key usage.
-        *("-addext", "keyUsage=critical,keyCertSign"),
+        *(("-addext", "keyUsage=critical,keyCertSign") if key_usage else ()),
     )
     _issue(
         *("-subj", "/CN=localhost", "-out", files.certificate_file, "-keyout", files.key_file),

@@ -1,10 +1,12 @@
 """A single-node Apache Kafka broker in KRaft mode, with plain, TLS and SASL listeners."""
 
 import json
+import os
 import secrets
 import socket
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
@@ -24,7 +26,7 @@ SETTINGS = {
     "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
-    "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
+    "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,OAUTHBEARER",
     "ssl.keystore.type": "PEM",
     "ssl.truststore.type": "PEM",
     "ssl.client.auth": "requested",
@@ -53,7 +55,8 @@ class Kafka(Server):
     """The broker. `settings` override its properties. Topics exist only once created.
 
     `tls_address` accepts `certificate_file` and `key_file` from a client but does not insist on them.
-    `sasl_address` takes `username` and `password` over TLS, by PLAIN or SCRAM-SHA-256.
+    `sasl_address` takes `username` and `password` over TLS, by PLAIN or SCRAM-SHA-256, and by OAUTHBEARER any
+    unsigned token that has not expired.
     """
 
     def __init__(self, settings: Mapping[str, object] | None = None) -> None:
@@ -105,6 +108,26 @@ class Kafka(Server):
         """Drop the start of a partition, as retention would."""
         with self.admin() as admin:
             admin.delete_records({TopicPartition(topic, partition): before_offset})
+
+    def log_bytes(self, topic: str) -> int:
+        return self._segment(topic).stat().st_size
+
+    def restart_with_logs_cut(self, sizes: Mapping[str, int]) -> None:
+        """Keep only so many bytes of each topic's first partition, as after a power cut with one replica."""
+        self.stop()
+        for topic, size in sizes.items():
+            segment = self._segment(topic)
+            os.truncate(segment, size)
+            for derived in (*segment.parent.glob("*index"), *segment.parent.glob("*.snapshot")):
+                derived.unlink()
+        self.start()
+        with self.admin() as admin:
+            for topic in sizes:
+                _wait_for_partitions(admin, topic, 1)
+
+    def _segment(self, topic: str) -> Path:
+        (segment,) = (self._data / f"{topic}-0").glob("*.log")
+        return segment
 
     def produce(
         self,
@@ -166,6 +189,9 @@ class Kafka(Server):
                 f'{modules}.plain.PlainLoginModule required user_{self.username}="{self.password}";'
             ),
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": (
+                f'{modules}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
+            ),
         }
 
     def _format_storage(self) -> None:

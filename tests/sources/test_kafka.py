@@ -1,7 +1,10 @@
 """The contract of a topic as a source."""
 
+import base64
+import json
 import logging
 import threading
+import time
 import uuid
 from collections import defaultdict
 from contextlib import ExitStack, closing
@@ -9,15 +12,17 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient
 
+from scorewatch.config.loading import parse
 from scorewatch.config.services import KafkaConfig
 from scorewatch.config.stream import StreamConfig
-from scorewatch.errors import Unavailable
+from scorewatch.errors import Unavailable, UserError
+from scorewatch.runtime.cluster.group import Group
 from scorewatch.sources.kafka import connection
 from scorewatch.sources.kafka.directory import Directory
 from scorewatch.sources.kafka.topic import TopicSource
 from scorewatch.sources.source import Loss
 from scorewatch.time import SECOND, wall_clock
-from tests.servers import free_port, wait_until
+from tests.servers import Webhook, free_port, wait_until
 
 
 class Reading:
@@ -245,3 +250,99 @@ def test_an_untrusted_broker_is_refused(kafka, read, topic, monkeypatch):
     reading = read(topic, bootstrap_servers=kafka.tls_address, tls=True)
     wait_until(lambda: "certificate verify failed" in reading.poll().blocked, what="the cause to be named")
     assert not reading.all
+
+
+def test_a_log_that_lost_its_tail_is_read_on_from_where_it_parts(kafka, read, topic):
+    rewritten, idle = kafka.create_topic(topic), kafka.create_topic(f"{topic}-idle")
+    sizes = {}
+    for each in rewritten, idle:
+        kafka.produce(each, records(0, 100))
+        sizes[each] = kafka.log_bytes(each)
+        kafka.produce(each, records(100, 600))
+    running, waiting = read(rewritten).until(600), read(idle).until(600)
+    for _ in range(3):  # fetches that bring nothing must not make it forget the epoch
+        time.sleep(0.3)
+        running.poll()
+    saved = dict(running.cursors)
+
+    kafka.restart_with_logs_cut(sizes)
+    kafka.produce(rewritten, records(1000, 1700))
+
+    assert running.until(1300).all == records(0, 600) + records(1000, 1700)
+    restarted = read(rewritten, saved).until(700)
+    assert restarted.all == records(1000, 1700)
+    assert running.losses == restarted.losses == [Loss(f"{rewritten}[0]", 500)]
+    wait_until(lambda: waiting.poll().losses, what="the loss")
+    kafka.produce(idle, records(1000, 1010))
+    assert waiting.until(610).all == records(0, 600) + records(1000, 1010)
+    assert waiting.losses == [Loss(f"{idle}[0]", 500)]
+
+
+@pytest.mark.parametrize("identity", [None, "None", str(uuid.UUID(int=0))])
+def test_a_cursor_of_the_first_release_or_from_before_topic_ids_goes_on(kafka, read, topic, identity):
+    kafka.produce(kafka.create_topic(topic), records(0, 10))
+    name = f"{topic}[0]"
+    old = {"topic": identity or read(topic).until(10).cursors[name]["topic"], "offset": 4}
+    resumed = read(topic, {name: old}).until(6)
+    assert (resumed.all, resumed.losses) == (records(4, 10), [])
+
+
+def unsigned_token(seconds):
+    claims = {"alg": "none"}, {"sub": "scorewatch", "iat": int(time.time()) - 600, "exp": int(time.time()) + seconds}
+    return ".".join(base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in claims) + "."
+
+
+def by_oauth(kafka, **sasl):
+    sasl["mechanism"] = "OAUTHBEARER"
+    return {"bootstrap_servers": kafka.sasl_address, "tls": {"ca_file": str(kafka.ca_file)}, "sasl": sasl}
+
+
+def test_oauth_names_an_expired_token_and_takes_up_its_successor(kafka, read, topic, tmp_path, monkeypatch):
+    monkeypatch.setattr(connection, "TIMEOUT_MS", 1000)
+    kafka.produce(kafka.create_topic(topic), records(0, 5))
+    expired = unsigned_token(-300)
+    (tmp_path / "token").write_text(expired)
+    reading = read(topic, **by_oauth(kafka, token={"file": "token"}))
+    wait_until(lambda: "refused the credentials of this agent (OAUTHBEARER)" in reading.poll().blocked)
+    assert expired not in reading.blocked
+    (tmp_path / "token").write_text(unsigned_token(300) + "\n")
+    assert reading.until(5).all == records(0, 5)
+
+
+def test_oauth_gets_its_token_from_an_identity_provider(kafka, read, topic, monkeypatch):
+    kafka.produce(kafka.create_topic(topic), records(0, 5))
+    monkeypatch.setenv("CLIENT_SECRET", "hunter2")
+    with Webhook() as provider:
+        provider.status = 401
+        endpoint = {"url": f"{provider.url}/token", "username": "agent", "password": {"env": "CLIENT_SECRET"}}
+        reading = read(topic, **by_oauth(kafka, token_endpoint=endpoint, scope="read", extensions={"pool": "a"}))
+        wait_until(lambda: "gives no token for Kafka (HTTP 401)" in reading.poll().blocked)
+        provider.answer = {"access_token": unsigned_token(300), "expires_in": 300}
+        provider.status = 200
+        assert reading.until(5).all == records(0, 5)
+    path, authorization, body = provider.requests[-1]
+    assert (path, body) == ("/token", b"grant_type=client_credentials&scope=read")
+    assert authorization == "Basic " + base64.b64encode(b"agent:hunter2").decode()
+
+
+@pytest.mark.parametrize(("mechanism", "extra"), [("AWS_MSK_IAM", "msk"), ("GSSAPI", "kerberos")])
+def test_a_mechanism_whose_library_is_missing_names_the_extra(monkeypatch, mechanism, extra):
+    config = KafkaConfig(bootstrap_servers="localhost:9098", tls=True, sasl={"mechanism": mechanism})
+    monkeypatch.setattr(connection, "find_spec", lambda module: None)
+    with pytest.raises(UserError, match=f"the `{extra}` extra"):
+        connection.settings(config)
+
+
+def test_a_session_timeout_that_the_broker_refuses_is_named(kafka, topic, tmp_path):
+    watched = {"topic": kafka.create_topic(topic)}
+    document = {
+        "kafka": {"bootstrap_servers": kafka.address},
+        "cluster": {"group": topic, "storage": str(tmp_path), "session_timeout": "1s"},
+        "monitors": {"model": {"task": "binary", "predictions": watched, "outcomes": watched}},
+    }
+    config = parse(document, tmp_path)
+    # The test broker's minimum is the least that the config takes.
+    too_short = config.cluster.model_copy(update={"session_timeout": SECOND // 2})
+    group = Group(config.model_copy(update={"cluster": too_short}), "model")
+    with closing(group), pytest.raises(Unavailable, match=r"refuses `cluster\.session_timeout`"):
+        wait_until(lambda: group.must_join_anew(1))

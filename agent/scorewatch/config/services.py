@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, model_validator
 
-from scorewatch.config.values import Duration, FilePath, Listed, Secret, Section, Url
+from scorewatch.config.values import Duration, FilePath, Listed, Problem, Secret, Section, Url
 from scorewatch.time import SECOND
 
 
@@ -29,6 +29,7 @@ class Tls(Section):
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
     key_password: Secret | None = None
+    strict: bool = True
 
     @model_validator(mode="after")
     def _key_has_a_certificate(self) -> Self:
@@ -37,10 +38,57 @@ class Tls(Section):
         return self
 
 
+class Endpoint(Tls):
+    """An HTTP service. A bare string is its URL."""
+
+    url: Url
+    username: str | None = None
+    password: Secret | None = None
+    token: Secret | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, given: object) -> object:
+        return given if isinstance(given, dict) else {"url": given}
+
+    @model_validator(mode="after")
+    def _credentials_are_plain(self) -> Self:
+        if "@" in self.url.split("/")[2]:
+            raise ValueError("keep passwords out of URLs. Write {url: ..., username: ..., password: {env: VARIABLE}}")
+        if self.token and (self.username or self.password):
+            raise ValueError("give either `token`, or `username` and `password`")
+        return self
+
+
+_PASSWORD_KEYS = ("username", "password")
+_KEYS_OF_MECHANISM = {
+    "OAUTHBEARER": ("token", "token_endpoint", "scope", "extensions"),
+    "AWS_MSK_IAM": (),
+    "GSSAPI": ("service_name",),
+}
+
+
 class Sasl(Section):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    username: str
-    password: Secret
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM", "GSSAPI"] = "PLAIN"
+    username: str | None = None
+    password: Secret | None = None
+    token: Secret | None = None
+    token_endpoint: Endpoint | None = None
+    scope: str | None = None
+    extensions: dict[str, str] = Field(default_factory=dict)
+    service_name: str = "kafka"
+
+    @model_validator(mode="after")
+    def _keys_fit_the_mechanism(self) -> Self:
+        own = _KEYS_OF_MECHANISM.get(self.mechanism, _PASSWORD_KEYS)
+        for key in sorted(self.model_fields_set - {"mechanism", *own}):
+            raise Problem(f"{self.mechanism} has no use for this key. Remove it, or set `mechanism`", key)
+        for key in _PASSWORD_KEYS:
+            if key in own and key not in self.model_fields_set:
+                raise Problem("this key is required. Add it", key)
+        if self.mechanism == "OAUTHBEARER" and bool(self.token) == bool(self.token_endpoint):
+            raise ValueError("give either `token` or `token_endpoint`")
+        return self
 
 
 class KafkaConfig(Section):
@@ -53,29 +101,22 @@ class KafkaConfig(Section):
     sasl: Sasl | None = None
     client: Annotated[str, AfterValidator(_client)] = "kafka-python"
 
+    @model_validator(mode="after")
+    def _iam_has_tls(self) -> Self:
+        if self.sasl and self.sasl.mechanism == "AWS_MSK_IAM" and not self.tls:
+            raise Problem("MSK takes IAM over TLS only. Add `tls: true`", "sasl", "mechanism")
+        return self
+
     @property
     def protocol(self) -> str:
         return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
 
 
-class Endpoint(Section):
-    """An HTTP service. A bare string is its URL."""
+class Ingest(Section):
+    """Switches HTTP ingestion on."""
 
-    url: Url
-    username: str | None = None
-    password: Secret | None = None
-    ca_file: FilePath | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, given: object) -> object:
-        return given if isinstance(given, dict) else {"url": given}
-
-    @model_validator(mode="after")
-    def _no_secret_in_url(self) -> Self:
-        if "@" in self.url.split("/")[2]:
-            raise ValueError("keep passwords out of URLs. Write {url: ..., username: ..., password: {env: VARIABLE}}")
-        return self
+    token: Secret
+    backlog: ByteSize = Field(ByteSize(10**9), ge=10**6)  # of each stream: taken, but not yet in a checkpoint
 
 
 class ClusterConfig(Section):

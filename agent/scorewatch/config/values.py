@@ -122,3 +122,10 @@ class Secret(Section):
             raise UserError(f"The secret in {self.file} is not text.") from None
         except OSError as error:
             raise UserError(f"Cannot read the secret in {self.file}: {error.strerror}.") from None
+
+    def read_token(self) -> str:
+        """For a header. One that cannot go there is refused here, since HTTP libraries quote it in their errors."""
+        token = self.read().strip()
+        if not re.fullmatch(r"[!-~]+", token):
+            raise UserError(f"The token in {self.file or self.env} is empty, or is not one word of ASCII.")
+        return token

@@ -1,18 +1,30 @@
 """An HTTP client for a configured endpoint."""
 
-import ssl
+from collections.abc import Generator
 
 import httpx
 
 from scorewatch.config.services import Endpoint
-from scorewatch.errors import UserError
+from scorewatch.config.values import Secret
+from scorewatch.sources.tls import tls_context
+
+
+class _Bearer(httpx.Auth):
+    """Reads the token for each request, since such tokens are rotated. A request may thus raise `UserError`."""
+
+    def __init__(self, token: Secret) -> None:
+        token.read_token()  # a missing one shows at the start
+        self._token = token
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        request.headers["Authorization"] = f"Bearer {self._token.read_token()}"
+        yield request
 
 
 def client(endpoint: Endpoint) -> httpx.Client:
-    try:
-        context = ssl.create_default_context(cafile=endpoint.ca_file)
-    except OSError as error:
-        raise UserError(f"Cannot load {endpoint.ca_file}: {error.strerror or error}.") from None
-    password = endpoint.password.read() if endpoint.password else ""
-    auth = (endpoint.username, password) if endpoint.username else None
-    return httpx.Client(base_url=endpoint.url, auth=auth, verify=context, timeout=3.0)
+    auth: httpx.Auth | None = None
+    if endpoint.token:
+        auth = _Bearer(endpoint.token)
+    elif endpoint.username:
+        auth = httpx.BasicAuth(endpoint.username, endpoint.password.read() if endpoint.password else "")
+    return httpx.Client(base_url=endpoint.url, auth=auth, verify=tls_context(endpoint, endpoint.url), timeout=3.0)

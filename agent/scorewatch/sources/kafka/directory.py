@@ -1,8 +1,10 @@
 """Keeps the partitions and offsets of topics up to date on a thread of its own, so a dead broker stalls nothing."""
 
+import math
 import threading
 import time
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import OffsetSpec
@@ -14,13 +16,21 @@ from scorewatch.sources.kafka.connection import TIMEOUT_MS, connect, explain_err
 _REFRESH_SECONDS = 2.0
 # Older offsets could make a partition with a backlog look caught up, and let the clock run past its events.
 _STALE_SECONDS = 20.0
+# A transactional producer nearly always has records open. They are held up only once its commits stop coming.
+_COMMITS_WITHIN_SECONDS = 5.0
+_READ_UNCOMMITTED = 0
 _READ_COMMITTED = 1
+_NO_IDENTITY = ("None", str(UUID(int=0)))  # from brokers before 2.8, and while they are being upgraded
 
 
 class Topic(NamedTuple):
     identity: str  # changes when the topic is deleted and created again
-    bounds: dict[int, tuple[int, int]]  # for each partition, its first offset and the one after its last committed
+    bounds: dict[int, tuple[int, int]]  # for each partition, its first offset and the one after its last
+    withheld: dict[int, int]  # how many of those last offsets wait behind an open transaction
     seen: float
+
+    def replaces(self, identity: str) -> bool:
+        return identity != self.identity and identity not in _NO_IDENTITY and self.identity not in _NO_IDENTITY
 
 
 class Directory:
@@ -32,6 +42,7 @@ class Directory:
         self._admin: Any = None
         self._wanted: frozenset[str] = frozenset()
         self._topics: dict[str, Topic | str] = {}  # or why it cannot be read
+        self._commits: dict[Any, tuple[int, float]] = {}  # each partition's last stable offset, and when it moved there
         self._trouble = "Connecting to Kafka."
         self._wake = threading.Event()
         self._closed = False
@@ -60,8 +71,10 @@ class Directory:
             raise Unavailable(explain_error(self.config, error)) from None
         return {place.partition: offset for place, offset in found.items()}
 
-    def _offsets(self, places: list[Any], spec: Any) -> dict[Any, int]:
-        found = self._admin.list_partition_offsets(dict.fromkeys(places, spec), _READ_COMMITTED, TIMEOUT_MS)
+    def _offsets(self, places: list[Any], spec: Any, isolation: int = _READ_COMMITTED) -> dict[Any, int]:
+        if not places:
+            return {}
+        found = self._admin.list_partition_offsets(dict.fromkeys(places, spec), isolation, TIMEOUT_MS)
         return {place: answer.offset for place, answer in found.items()}
 
     def _run(self) -> None:
@@ -88,21 +101,32 @@ class Directory:
             for partition in topic["partitions"]
             if partition["leader_id"] >= 0
         ]
-        firsts, ends = (
-            self._offsets(places, spec) if places else {} for spec in (OffsetSpec.EARLIEST, OffsetSpec.LATEST)
-        )
+        firsts = self._offsets(places, OffsetSpec.EARLIEST)
+        # In this order, so that what is written between the two calls does not look withheld.
+        written = self._offsets(places, OffsetSpec.LATEST, _READ_UNCOMMITTED)
+        stable = self._offsets(places, OffsetSpec.LATEST)
+        held = {place: self._withheld(place, stable[place], written[place], seen) for place in places}
         topics: dict[str, Topic | str] = {}
         for topic in described:
             name = topic["name"]
             error = errors.for_code(topic["error_code"])
-            bounds = {place.partition: (firsts[place], ends[place]) for place in places if place.topic == name}
+            own = [place for place in places if place.topic == name]
+            bounds = {place.partition: (firsts[place], stable[place] + held[place]) for place in own}
+            withheld = {place.partition: held[place] for place in own}
             if error not in (errors.NoError, errors.UnknownTopicOrPartitionError):
                 topics[name] = explain_error(self.config, error(name))
             elif len(bounds) < len(topic["partitions"]):
                 topics[name] = f"A partition of topic {name} has no leader."
             else:
-                topics[name] = Topic(str(topic.get("topic_id")), bounds, seen)
+                topics[name] = Topic(str(topic.get("topic_id")), bounds, withheld, seen)
         return topics
+
+    def _withheld(self, place: Any, stable: int, written: int, now: float) -> int:
+        before, moved_at = self._commits.get(place, (stable, -math.inf))
+        if stable != before:
+            moved_at = now
+        self._commits[place] = stable, moved_at
+        return max(written - stable, 0) if now - moved_at > _COMMITS_WITHIN_SECONDS else 0
 
     def _disconnect(self) -> None:
         admin = self._admin

@@ -9,8 +9,9 @@ from kafka import OffsetAndMetadata, codec
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError, NoError
 from kafka.net.compat import KafkaNetClient
+from kafka.net.sasl.oauth import AbstractTokenProvider as AbstractTokenProvider
 
-from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages
+from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages, Position
 from scorewatch.sources.kafka.records import RecordBatch, messages_of
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Envelope
@@ -38,6 +39,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
     """
 
     next_fetch_offset: int
+    leader_epoch: int
 
     def __init__(self, offset: int, place: Any, records: Any, **options: Any) -> None:
         super().__init__(offset, place, records, **options)
@@ -63,7 +65,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         place = 0
         room = _MAX_BYTES
         following = self.fetch_offset
-        leader = -1
+        leader = self.leader_epoch
         while place + _HEADER_BYTES <= len(data) and room > 0:
             offset, length, epoch, kind, crc, flags, last, time, latest, producer, size = _read_header(data, place)
             end = place + _LENGTH_FROM + length
@@ -108,7 +110,24 @@ def _one_by_one(records: list[Any]) -> Messages:
 
 def fetch_in_columns(consumer: Any) -> None:
     """From now on a poll gives, for each partition, one `Messages` repeated for each of its records."""
-    consumer._fetcher.PartitionRecords = Fetched
+
+    def fetched(offset: int, place: Any, records: Any, **options: Any) -> Fetched:
+        part = Fetched(offset, place, records, **options)
+        # The client forgets the epoch after an empty fetch, and then cannot tell that the log was cut.
+        part.leader_epoch = position(consumer, place).epoch
+        return part
+
+    consumer._fetcher.PartitionRecords = fetched
+
+
+def seek(consumer: Any, place: Any, to: Position) -> None:
+    """With the epoch, so that the broker says whether its log still leads there."""
+    consumer._subscription.seek(place, OffsetAndMetadata(to.offset, "", to.epoch))
+
+
+def position(consumer: Any, place: Any) -> Position:
+    found = consumer._subscription.assignment[place].position
+    return Position(found.offset, found.leader_epoch)
 
 
 class _Greedy:
@@ -116,12 +135,18 @@ class _Greedy:
 
     def __init__(self, socket: Any) -> None:
         self._socket = socket
+        self._gave = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._socket, name)
 
     def recv(self, _: int) -> Any:
-        return self._socket.recv(1 << 20)
+        data = self._socket.recv(1 << 20)
+        ends_after_data = self._gave and not data
+        self._gave = bool(data)
+        if ends_after_data:  # the client would drop what came with the end, such as why a login was refused
+            raise BlockingIOError
+        return data
 
 
 def watched_network(opened: Callable[[Any], None], failed: Callable[[Exception], None], **configs: Any) -> Any:

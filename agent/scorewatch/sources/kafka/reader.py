@@ -7,8 +7,8 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from scorewatch.config.services import KafkaConfig
 from scorewatch.errors import Unavailable
 from scorewatch.sources.kafka.connection import connect, explain_error
-from scorewatch.sources.kafka.internals import fetch_in_columns
-from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages
+from scorewatch.sources.kafka.internals import fetch_in_columns, position, seek
+from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages, Position
 
 # Larger fetches cost less for each record, until their copies no longer fit the memory that malloc keeps at hand.
 _FETCH_BYTES = 6 << 20
@@ -19,14 +19,17 @@ _WAITING_BYTES = 128 << 20  # a fetch of each paused partition may wait in memor
 class OutOfRange(Exception):
     """A position is no longer, or not yet, in its partition."""
 
+    def __init__(self, forks: dict[int, Position | None]) -> None:
+        """`forks` has each partition whose log was cut, and where it parts from what was read, if that is known."""
+        self.forks = forks
+
 
 class Reader:
     """Reads committed records of some partitions of one topic. Every call may raise `Unavailable`."""
 
-    def __init__(self, config: KafkaConfig, topic: str, offsets: dict[int, int]) -> None:
+    def __init__(self, config: KafkaConfig, topic: str, positions: dict[int, Position]) -> None:
         self._config = config
-        self._positions = dict(offsets)
-        self._places = {partition: TopicPartition(topic, partition) for partition in offsets}
+        self._places = {partition: TopicPartition(topic, partition) for partition in positions}
         self._paused: set[int] = set()
         self._consumer = connect(
             KafkaConsumer,
@@ -37,12 +40,12 @@ class Reader:
             allow_auto_create_topics=False,
             metrics_enabled=False,
             fetch_max_bytes=_FETCH_BYTES,
-            max_partition_fetch_bytes=min(_WAITING_BYTES // len(offsets), _PARTITION_BYTES),
+            max_partition_fetch_bytes=min(_WAITING_BYTES // len(positions), _PARTITION_BYTES),
         )
         fetch_in_columns(self._consumer)
         self._consumer.assign(list(self._places.values()))
-        for partition, offset in offsets.items():
-            self._consumer.seek(self._places[partition], offset)
+        for partition, start in positions.items():
+            seek(self._consumer, self._places[partition], start)
 
     def fetch(self, paused: Collection[int]) -> dict[int, Messages]:
         self._consumer.pause(*(self._places[partition] for partition in set(paused) - self._paused))
@@ -50,23 +53,21 @@ class Reader:
         self._paused = set(paused)
         try:
             fetched = self._consumer.poll(timeout_ms=0, max_records=MAX_MESSAGES)
-        except (errors.OffsetOutOfRangeError, errors.LogTruncationError):
-            raise OutOfRange from None
+        except errors.OffsetOutOfRangeError:
+            raise OutOfRange({}) from None
+        except errors.LogTruncationError as error:
+            forks = {
+                place.partition: Position(fork.offset, fork.leader_epoch) if fork else None
+                for place, fork in error.divergent_offsets.items()
+            }
+            raise OutOfRange(forks) from None
         except errors.KafkaError as error:
             raise Unavailable(explain_error(self._config, error)) from None
-        parts: dict[int, Messages] = {place.partition: repeated[0] for place, repeated in fetched.items()}
         assert all(repeated[0] is repeated[-1] for repeated in fetched.values()), "one fetch of a partition at a time"
-        for partition, messages in parts.items():
-            self._positions[partition] = messages.offset(-1) + 1
-        return parts
+        return {place.partition: repeated[0] for place, repeated in fetched.items()}
 
-    def positions(self) -> dict[int, int]:
-        for partition, place in self._places.items():
-            try:
-                self._positions[partition] = self._consumer.position(place, timeout_ms=0) or self._positions[partition]
-            except errors.KafkaError:
-                continue  # the next fetch meets the same error
-        return self._positions
+    def positions(self) -> dict[int, Position]:
+        return {partition: position(self._consumer, place) for partition, place in self._places.items()}
 
     def close(self) -> None:
         self._consumer.close(autocommit=False)

@@ -1,4 +1,4 @@
-"""One topic as a source: where to start, what is left, and what retention or a recreated topic has taken."""
+"""One topic as a source: where to start, what is left, and what retention, a cut log or a new topic has taken."""
 
 import time
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable
 from scorewatch.sources.kafka.directory import Directory, Topic
-from scorewatch.sources.kafka.messages import Messages
+from scorewatch.sources.kafka.messages import NO_EPOCH, Messages, Position
 from scorewatch.sources.kafka.reader import OutOfRange, Reader
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Cursor, Loss, Poll
@@ -35,7 +35,8 @@ class TopicSource:
 
         self._reader: Reader | None = None
         self._identity = ""
-        self._offsets: dict[int, int] = {}
+        self._positions: dict[int, Position] = {}
+        self._forks: dict[int, Position | None] = {}
         self._out_of_range_at = 0.0
         self._losses: list[Loss] = []
 
@@ -50,53 +51,75 @@ class TopicSource:
             return Poll(problems=[f"Topic {self._topic} does not exist."])
         if topic.seen < self._out_of_range_at:
             raise Unavailable(f"Looking for a lost position in topic {self._topic}.")
-        if self._reader is None or topic.identity != self._identity or bounds.keys() != self._offsets.keys():
+        if self._reader is None or topic.identity != self._identity or bounds.keys() != self._positions.keys():
             self.close()
             self._seek(topic, bounds)
-            self._reader = Reader(self._directory.config, self._topic, self._offsets)
+            self._reader = Reader(self._directory.config, self._topic, self._positions)
         try:
             fetched = self._reader.fetch([partition for partition in bounds if self._name(partition) in paused])
-        except OutOfRange:
+        except OutOfRange as error:
             self.close()
+            self._forks = error.forks
             self._out_of_range_at = time.monotonic()
             self._directory.refresh()
             raise Unavailable(f"Looking for a lost position in topic {self._topic}.") from None
         except Unavailable:
             self.close()
             raise
-        self._offsets = dict(self._reader.positions())
+        self._positions = self._reader.positions()
         poll = Poll(losses=self._losses)
         self._losses = []
-        for partition, offset in self._offsets.items():
+        for partition, position in self._positions.items():
             name = self._name(partition)
-            cursor = {"topic": topic.identity, "offset": offset}
-            poll.lag[name] = max(bounds[partition][1] - offset, 0)
+            left = max(bounds[partition][1] - position.offset, 0)
+            poll.withheld[name] = min(topic.withheld[partition], left)
+            poll.lag[name] = left - poll.withheld[name]
+            cursor = self._cursor(position)
             if cursor != self._cursors.get(name):
                 self._cursors[name] = cursor
                 poll.chunks.append(self._chunk(name, fetched.get(partition, _NOTHING), cursor))
         return poll
 
+    def _cursor(self, position: Position) -> Cursor:
+        return {"topic": self._identity, "offset": position.offset, "epoch": position.epoch}
+
     def _seek(self, topic: Topic, bounds: dict[int, tuple[int, int]]) -> None:
         new = [partition for partition in bounds if self._name(partition) not in self._cursors]
         starts = self._directory.offsets_at(self._topic, new, self._start // 1000) if new and self._start else {}
         self._identity = topic.identity
-        self._offsets = {}
+        self._positions = {}
         for partition, (first, end) in bounds.items():
             name = self._name(partition)
-            cursor = self._cursors.get(name)
-            if cursor is None:
+            if partition in new:
                 offset = starts.get(partition, first)
-                offset = end if offset < 0 else offset
-                self._losses += [Loss(name, 0)] if offset == first > 0 else []
-            elif cursor["topic"] != topic.identity or (self._out_of_range_at and cursor["offset"] > end):
-                offset = first
-                self._losses.append(Loss(name, None))
+                position = Position(end - topic.withheld[partition] if offset < 0 else offset)
+                if position.offset == first > 0:
+                    self._losses.append(Loss(name, 0))
             else:
-                offset = max(cursor["offset"], first)
-                self._losses += [Loss(name, first - cursor["offset"])] if cursor["offset"] < first else []
-            self._offsets[partition] = offset
-            self._cursors[name] = {"topic": topic.identity, "offset": offset, "unsaved": True}
+                position = self._resume(topic, partition)
+            self._positions[partition] = position
+            # No position equals this, so the next poll gives a chunk, which takes the losses to the checkpoint.
+            self._cursors[name] = self._cursor(position) | {"unsaved": True}
         self._out_of_range_at = 0.0
+        self._forks = {}
+
+    def _resume(self, topic: Topic, partition: int) -> Position:
+        """Where a partition that was read before goes on. What has gone from it since is noted as lost."""
+        name = self._name(partition)
+        cursor = self._cursors[name]
+        first, end = topic.bounds[partition]
+        saved = Position(cursor["offset"], cursor.get("epoch", NO_EPOCH))  # the first release kept no epoch
+        position = self._forks.get(partition, saved)
+        past_the_end = self._out_of_range_at and partition not in self._forks and saved.offset > end
+        if position is None or past_the_end or topic.replaces(cursor["topic"]):
+            self._losses.append(Loss(name, None))
+            return Position(first)
+        if position.offset < saved.offset:
+            self._losses.append(Loss(name, saved.offset - position.offset))
+        if position.offset < first:
+            self._losses.append(Loss(name, first - position.offset))
+            return Position(first)
+        return position
 
     def _chunk(self, name: str, messages: Messages, after: Cursor) -> Chunk:
         offset = messages.offset  # which alone is kept for as long as the events wait
