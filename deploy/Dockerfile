@@ -4,7 +4,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY agent agent
 RUN python -m venv /opt/scorewatch \
- && /opt/scorewatch/bin/pip install --no-cache-dir --constraint constraints.txt ".[fast,avro,protobuf]"
+ && /opt/scorewatch/bin/pip install --no-cache-dir --constraint constraints.txt ".[avro,msk,protobuf,sql]"
 
 FROM python:3.13-slim
 RUN useradd --uid 10550 --user-group --home-dir /var/lib/scorewatch --create-home scorewatch

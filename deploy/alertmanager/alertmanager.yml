@@ -1,4 +1,4 @@
-# An example route. Give the receivers your own pagerduty_configs, slack_configs and so on, and set your time zone.
+# An example route. Give the receivers your own pagerduty_configs, slack_configs and so on.
 route:
   receiver: team # warnings
   group_by: [monitor, alertname]
@@ -7,18 +7,12 @@ route:
     # Follow-ups of an incident that has already paged, and shadow versions.
     - matchers: [severity="info"]
       receiver: nobody
-    # A slide over weeks will be no worse after breakfast.
+    # A slide over weeks will be no worse after breakfast. Let the pager hold it back, as one of low urgency.
+    # `active_time_intervals` here would also drop each resolve that comes at night, and leave its page open.
     - matchers: [severity="critical", onset="gradual"]
       receiver: pager-by-day
-      active_time_intervals: [daytime]
     - matchers: [severity="critical"]
       receiver: pager
-
-time_intervals:
-  - name: daytime
-    time_intervals:
-      - times: [{start_time: "08:00", end_time: "18:00"}]
-        location: UTC
 
 receivers:
   - name: pager

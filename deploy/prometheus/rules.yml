@@ -5,7 +5,7 @@ groups:
     rules:
       - alert: ScorewatchDown
         expr: absent(up{job="scorewatch"} == 1)
-        # Under the four minutes after which a dead agent's alerts expire as if resolved.
+        # Well under the ten minutes after which a dead agent's alerts expire as if resolved.
         for: 3m
         labels: {severity: critical}
         annotations:

@@ -254,7 +254,7 @@ def test_confluent_framing_pauses_in_an_outage_and_rejects_only_bad_messages(tmp
         assert not any(recipe.monitor.state.events.values())
     registry.outage, registry.requests = None, 0
     recipe.assert_known_metrics(rejected=len(bad))
-    assert registry.requests == 5  # two schemas, what each refers to, and the unknown one
+    assert registry.requests == 7  # two schemas, the id and text of what each refers to, and the unknown one
 
 
 def test_damaged_framed_message_spoils_no_neighbour(framed):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import kubernetes_validate
@@ -12,7 +13,9 @@ import yaml
 
 from scorewatch.config.loading import load
 from scorewatch.demo.simulation import monitors
+from scorewatch.outputs.alertmanager import LEASE, RESEND_SECONDS
 from scorewatch.outputs.prometheus import OWN
+from scorewatch.time import MINUTE, SECOND, parse_duration
 from tests.driving import ROOT
 
 DEPLOY = ROOT / "deploy"
@@ -90,8 +93,44 @@ def test_kubernetes_objects_fit_their_schemas_and_the_agent(require, tmp_path, v
     assert spec["replicas"] == replicas
     assert config.listen == f"0.0.0.0:{container['ports'][0]['containerPort']}"
     assert sorted(mounts.values()) == sorted(volumes + claims)
-    assert claims == ([] if config.cluster else [mounts[config.state_dir]])
+    assert claims == [mounts[config.state_dir]]
     assert bool(config.cluster) == ("envFrom" in container) == (variant == "cluster")
+
+
+def test_the_cluster_overlay_changes_only_what_kubernetes_lets_change(require):
+    may_change = {"replicas", "ordinals", "template", "updateStrategy", "minReadySeconds"}
+
+    def fixed_part(variant):
+        built = yaml.safe_load_all(output(require("kubectl"), "kustomize", DEPLOY / "kubernetes" / variant))
+        (spec,) = (each["spec"] for each in built if each["kind"] == "StatefulSet")
+        return {key: value for key, value in spec.items() if key not in may_change}
+
+    assert fixed_part("cluster") == fixed_part("base")
+
+
+def test_no_example_route_is_ever_muted_since_that_drops_resolves():
+    route = yaml.safe_load((DEPLOY / "alertmanager/alertmanager.yml").read_text())["route"]
+
+    assert not [key for each in (route, *route["routes"]) for key in each if key.endswith("time_intervals")]
+
+
+def test_a_dead_agent_pages_before_its_alerts_lapse():
+    rules = yaml.safe_load((DEPLOY / "prometheus/rules.yml").read_text())["groups"][0]["rules"]
+    (down,) = (rule for rule in rules if rule["alert"] == "ScorewatchDown")
+    # By default Prometheus scrapes and evaluates each minute, and Alertmanager waits half of one.
+    paged_after = parse_duration(down["for"]) + 3 * MINUTE + 30 * SECOND
+
+    assert paged_after < LEASE - RESEND_SECONDS * SECOND
+
+
+def test_systemd_restarts_the_agent_even_after_a_signal_that_it_counts_as_clean():
+    assert "\nRestart=always\n" in (DEPLOY / "systemd/scorewatch.service").read_text()
+
+
+def test_the_image_installs_only_extras_that_exist():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+
+    assert set(re.search(r'"\.\[(.*)\]"', (DEPLOY / "Dockerfile").read_text())[1].split(",")) <= declared.keys()
 
 
 def test_systemd_unit_is_valid(require, tmp_path):

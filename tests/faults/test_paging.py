@@ -25,10 +25,11 @@ def test_a_pair_pages_once_through_an_alertmanager_outage_and_a_restart(kafka, a
         wait_until(webhook.alerts)
 
         second.stop(signal.SIGKILL)
-        first.stop(signal.SIGKILL)
-        (before,) = alertmanager.alerts()
-        first.start()
-        wait_until(lambda: alertmanager.alerts()[0]["updatedAt"] != before["updatedAt"], what="a renewed lease")
+        for _ in range(2):  # the second time it finds its own post, and so has no partner to wait for
+            first.stop(signal.SIGKILL)
+            (before,) = alertmanager.alerts()
+            first.start()
+            wait_until(lambda: alertmanager.alerts()[0]["updatedAt"] != before["updatedAt"], what="a renewed lease")  # noqa: B023
         assert [(alert["name"], alert["ended"]) for alert in first.summary()["alerts"]] == [("MaeHigh", None)]
 
         topics.send(300, 700)

@@ -2,14 +2,12 @@ import logging
 
 from scorewatch.cli.options import ConfigFile
 from scorewatch.cli.serving import serve, start_logging
-from scorewatch.runtime.service import Service
 
 
 def run(config_file: ConfigFile) -> None:
     """Run the agent. SIGHUP reloads the config, and SIGTERM stops it after a checkpoint."""
     from scorewatch.config.loading import load
-
-    pass
+    from scorewatch.runtime.service import Service
 
     start_logging()
     config = load(config_file, live=True)

@@ -6,10 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from scorewatch.runtime.service import Service
-
 if TYPE_CHECKING:
-    pass
+    from scorewatch.runtime.service import Service
 
 
 def start_logging() -> None:
@@ -25,4 +23,5 @@ def serve(service: "Service", started: Callable[[], None]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: service.stop())
     signal.signal(signal.SIGINT, lambda *_: service.stop())
     signal.signal(signal.SIGHUP, lambda *_: service.reload())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # held back since the launch
     service.run(started)

@@ -1,4 +1,4 @@
-state_dir: /var/lib/scorewatch # only a cache
+state_dir: /var/lib/scorewatch # a cache of what is in `storage`
 listen: 0.0.0.0:10550
 external_url: http://scorewatch:10550 # for the links in alerts
 kafka: {bootstrap_servers: [kafka:9092]}
