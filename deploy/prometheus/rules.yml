@@ -53,3 +53,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused its new config and runs the old one. Its log says why."
+
+      - alert: ScorewatchConfigFileRefused
+        expr: min by (file) (scorewatch_config_file_valid) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.file }} is refused, so its monitors keep their last config or do not run."

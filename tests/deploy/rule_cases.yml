@@ -77,7 +77,13 @@ tests:
       - {series: 'scorewatch_last_checkpoint_timestamp_seconds{instance="b", monitor="fraud"}', values: 0+60x20}
       - {series: 'scorewatch_alertmanager_failures_total{instance="a", alertmanager="x"}', values: 0+1x20}
       - {series: 'scorewatch_config_reload_successful{instance="a"}', values: 0x20}
+      - {series: 'scorewatch_config_file_valid{instance="a", file="risk.yaml"}', values: 0x20}
     alert_rule_test:
+      - eval_time: 20m
+        alertname: ScorewatchConfigFileRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, file: risk.yaml}
+            exp_annotations: {summary: "risk.yaml is refused, so its monitors keep their last config or do not run."}
       - eval_time: 20m
         alertname: ScorewatchCheckpointStale
         exp_alerts:

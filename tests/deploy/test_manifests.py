@@ -29,7 +29,7 @@ def output(*command):
 
 
 def test_prometheus_config_is_valid_and_its_rules_pass_their_cases(require):
-    assert "7 rules found" in output(require("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
+    assert "8 rules found" in output(require("promtool"), "check", "config", DEPLOY / "prometheus/prometheus.yml")
     assert "SUCCESS" in output(require("promtool"), "test", "rules", Path(__file__).with_name("rule_cases.yml"))
 
 

@@ -34,15 +34,15 @@ def end(incident):
 
 
 def test_one_agents_resolve_leaves_the_others_alert_firing(alertmanager, webhook, tmp_path, monkeypatch):
-    monkeypatch.setattr(delivery, "RESEND_SECONDS", 1.0)
+    monkeypatch.setattr(delivery, "RESEND_SECONDS", 0.4)
+    monkeypatch.setattr(delivery, "_RENEWAL_OVERDUE", 4)  # room for a busy machine
     (first, early), (second, late) = (firing(tmp_path / name, alertmanager.url) for name in "ab")
     with first.running():
         wait_until(webhook.alerts)
-        time.sleep(0.3)
         with second.running():
-            time.sleep(1.2)
+            time.sleep(1)
             end(early)
-            for _ in range(60):
+            for _ in range(40):
                 assert alertmanager.alerts()
                 time.sleep(0.05)
             end(late)

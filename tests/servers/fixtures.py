@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.servers import Alertmanager, Kafka, MissingProgram, Webhook
+from tests.servers import Alertmanager, Kafka, MissingProgram, Postgres, Webhook
 from tests.servers.process import find_program
 
 
@@ -33,6 +33,15 @@ def kafka() -> Iterator[Kafka]:
         broker = Kafka()
     with broker:
         yield broker
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    """One server for all tests: use tables of your own, and leave it running."""
+    with _skip_if_missing():
+        server = Postgres()
+    with server:
+        yield server
 
 
 @pytest.fixture

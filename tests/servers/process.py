@@ -4,6 +4,7 @@ import atexit
 import os
 import random
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -80,6 +81,9 @@ def answers_ok(url: str) -> bool:
 class Server(ABC):
     """A child process whose ports and folder outlive a restart."""
 
+    _user: str | None = None
+    _stop_signal = signal.SIGTERM
+
     def __init__(self) -> None:
         self._name = type(self).__name__
         self._process: subprocess.Popen[bytes] | None = None
@@ -99,7 +103,7 @@ class Server(ABC):
             return self
         with self.log_file.open("ab") as log:
             process = self._process = subprocess.Popen(
-                self._command(), cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                self._command(), cwd=self.folder, user=self._user, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         try:
             wait_until(lambda: process.poll() is not None or self._is_ready(), START_TIMEOUT_S, self._name)
@@ -115,7 +119,7 @@ class Server(ABC):
         """Shut down in good order, keeping the data."""
         if self._process is None:
             return
-        self._process.terminate()
+        self._process.send_signal(self._stop_signal)
         try:
             self._process.wait(STOP_TIMEOUT_S)
         except subprocess.TimeoutExpired:

@@ -1,5 +1,6 @@
 """Reads a config file, and turns each mistake into a line that names the file, line, key and fix."""
 
+import glob
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from scorewatch.alerts.registry import DEFAULT_RULES
-from scorewatch.config.root import Config
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.root import Config, Included
 from scorewatch.config.values import Problem
 from scorewatch.errors import UserError, did_you_mean
 from scorewatch.tasks.registry import TASKS
@@ -19,7 +21,58 @@ _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
 def load(path: Path, live: bool = False) -> Config:
-    """With `live`, also insist on what only the long-running agent needs."""
+    """With `live`, also insist on what only the long-running agent needs.
+
+    A mistake in an included file is not raised, but kept in `included`, since it concerns only that file's monitors.
+    """
+    document, locate = _read(path)
+    config = _checked(document, path, locate, live)
+    files = _included_files(config.include, path)
+    included = Included(files)
+    monitors = {}
+    owners = dict.fromkeys(config.monitors, path)
+    for file in files:
+        try:
+            own = _monitors_of(file, document, live)
+        except UserError as error:
+            included.problems[file] = str(error)
+            continue
+        for name, monitor in own.items():
+            if owners.setdefault(name, file) == file:
+                monitors[name] = monitor
+                included.origins[name] = file
+                continue
+            # Nothing says which of two included files the name, and so the state, belongs to.
+            monitors.pop(name, None)
+            included.origins.pop(name, None)
+            for each in {file, owners[name]} - {path}:
+                included.problems[each] = f"{file} and {owners[name]} both have a monitor `{name}`. Rename one."
+    return config.including(monitors, included)
+
+
+def _included_files(patterns: list[Path], main: Path) -> list[Path]:
+    """A plain name counts though its file is missing, so that this shows."""
+    folder = main.absolute().parent
+    found: set[Path] = set()
+    for pattern in patterns:
+        written = str(pattern.relative_to(folder) if pattern.is_relative_to(folder) else pattern)
+        is_plain = glob.escape(written) == written
+        names = [written] if is_plain else glob.glob(written, root_dir=folder, recursive=True)
+        found |= {folder / name for name in names}
+    return sorted(found - {main.absolute()})
+
+
+def _monitors_of(file: Path, main: dict[str, Any], live: bool) -> dict[str, MonitorConfig]:
+    """They are checked as if they stood in the main file, but their paths start at their own."""
+    document, locate = _read(file)
+    for key in document if isinstance(document, dict) else ["config"]:
+        if key != "monitors":
+            raise UserError(f"{locate([key])}{key}: an included file has only `monitors`, with its monitors under it.")
+    return _checked(main | {"monitors": None, "include": None} | document, file, locate, live).monitors
+
+
+def _read(path: Path) -> tuple[Any, Callable[[Keys], str]]:
+    """A file's values, and a way to name the place of any key in it."""
     try:
         root = yaml.compose(path.read_bytes(), yaml.BaseLoader)
         document = _plain(root) if root else {}
@@ -29,10 +82,10 @@ def load(path: Path, live: bool = False) -> Config:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}:{mark.line + 1}" if mark else path
         raise UserError(f"{place}: not valid YAML: {_yaml_problem(error)}.") from None
+    return document, lambda keys: f"{path}:{_line(root, keys)}: "
 
-    def locate(keys: Keys) -> str:
-        return f"{path}:{_line(root, keys)}: "
 
+def _checked(document: Any, path: Path, locate: Callable[[Keys], str], live: bool) -> Config:
     config = parse(document, path.absolute().parent, locate)
     for name, monitor in config.monitors.items():
         if live and monitor.horizon is None:

@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 from scorewatch.config.root import Config
+from scorewatch.ingest.endpoint import Ingestion
 from scorewatch.outputs.alertmanager import Notifier
 from scorewatch.snapshot import Snapshot
 
@@ -11,6 +12,7 @@ class Agent(Protocol):
     config: Config
     snapshots: dict[str, Snapshot]
     notifier: Notifier
+    ingestion: Ingestion
     reload_error: str | None
     ready: bool
 

@@ -1,6 +1,7 @@
 """The loop: has each monitor poll, feed, checkpoint and publish in turn, and keeps one's failure from the others."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -11,6 +12,7 @@ from typing import Any
 from scorewatch.config.root import Config
 from scorewatch.errors import Unavailable, UserError
 from scorewatch.events.decoder import check_monitor
+from scorewatch.ingest.endpoint import Ingestion
 from scorewatch.outputs.alertmanager import Notifier
 from scorewatch.outputs.web import serve
 from scorewatch.runtime.runner import Runner, Worker
@@ -35,6 +37,16 @@ def _failure(error: Exception, message: str) -> str:
     return failure
 
 
+def _check_token(config: Config) -> None:
+    if config.ingest:
+        config.ingest.token.read_token()
+
+
+def _report_bad_files(config: Config) -> None:
+    for problem in config.included.problems.values():
+        log.error("An included file is refused. Its monitors keep their last config, or do not start.\n%s", problem)
+
+
 class Service:
     """The running agent. It owns the workers, and holds the snapshots that the HTTP server and the notifier read."""
 
@@ -47,6 +59,7 @@ class Service:
         self.reload_error: str | None = None
         self.ready = False
         self.notifier = Notifier(config, lambda: list(self.snapshots.values()))
+        self.ingestion = Ingestion(lambda: self.config, self._sources.spool)
         self._workers: dict[str, Worker] = {}
         self._due: dict[str, float] = {}
         self._mail_due = 0.0
@@ -68,9 +81,12 @@ class Service:
         return worker.summary() if worker else None
 
     def run(self, started: Callable[[], None] = lambda: None) -> None:
+        _check_token(self.config)
+        _report_bad_files(self.config)
         with ExitStack() as stack:
             stack.enter_context(lock(self.config.state_dir))
             stack.enter_context(closing(self._sources))
+            stack.enter_context(closing(self.ingestion))
             stack.enter_context(serve(self))
             stack.callback(self._close_all)
             for name in self.config.monitors:
@@ -96,13 +112,14 @@ class Service:
             self._beat = time.monotonic()
             if self._beat >= self._due.get(name, 0.0) and not self._stopping:
                 self._guarded(name, partial(self._step, name))
-        time.sleep(min(max(min(self._due.values(), default=0.0) - time.monotonic(), 0.0), 0.25))
+        time.sleep(min(max(min(self._due.values(), default=math.inf) - time.monotonic(), 0.0), 0.25))
 
     def _forget(self, name: str) -> None:
         """If the config still has the monitor, it starts afresh."""
         self._close(name)
         if self.config.cluster is None:
-            delete_monitor(self.config.state_dir, name)
+            with self._sources.spools_closed(name):
+                delete_monitor(self.config.state_dir, name)
         self._due.pop(name, None)
         if name in self.config.monitors:
             self.snapshots = self.snapshots | {name: Snapshot(name, self.config.monitors[name])}
@@ -151,13 +168,15 @@ class Service:
 
     def _reload(self) -> None:
         try:
-            config = self._load()
+            config = self._load().keeping(self.config)
+            _check_token(config)
             for key in _NEED_A_RESTART:
                 if getattr(config, key) != getattr(self.config, key):
                     raise UserError(f"A change to `{key}` needs a restart.")
         except Exception as error:
             self.reload_error = _failure(error, "The config was not reloaded, and the old one stays in force. %s")
             return
+        _report_bad_files(config)
         refusals = [self._refusal(config, name) for name in config.monitors]
         monitors = dict(config.monitors)
         for name, refusal in zip(config.monitors, refusals, strict=True):

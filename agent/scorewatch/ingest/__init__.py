@@ -1,0 +1,1 @@
+"""Events that are posted over HTTP: from a request's body to its stream's spool."""
