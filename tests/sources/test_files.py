@@ -44,13 +44,13 @@ class Follower:
         numbers = []
         while True:
             poll = self.source.poll(())
-            for chunk in poll.chunks:
+            self.after |= {chunk.partition: chunk.cursor(None) for chunk in poll.chunks}
+            for chunk in (chunk for chunk in poll.chunks if len(chunk.data)):
                 decoded = self._decoder.decode(chunk, wall_clock())
                 assert {fault.reason for fault in decoded.faults} <= {"blank"}
                 numbers += decoded.events["prediction"].tolist()
                 for number, record in zip(decoded.events["prediction"], decoded.records.tolist(), strict=True):
                     self.before[number] = json.loads(json.dumps({chunk.partition: chunk.cursor(record)}))
-                self.after[chunk.partition] = chunk.cursor(None)
             if not any(poll.lag.values()):
                 self.problems = poll.problems
                 return sorted(numbers)
@@ -66,12 +66,17 @@ def test_files_appear_and_grow_and_half_a_line_waits(tmp_path):
     assert (follower.news(), follower.news(), follower.problems) == ([2, 3], [], [])
 
 
-def test_last_line_without_a_newline_is_read_once_the_file_is_quiet(tmp_path):
+def test_whole_object_needs_no_newline(tmp_path):
     append(tmp_path / "a.jsonl", lines(1, 2).rstrip())
     follower = Follower(tmp_path, "a.jsonl")
-    assert follower.news() == [1]
-    os.utime(tmp_path / "a.jsonl", (1e9, 1e9))
-    assert follower.news() == [2]
+    assert (follower.news(), follower.news()) == ([1, 2], [])
+    append(tmp_path / "a.jsonl", b"\r\n" + lines(3))
+    assert Follower(tmp_path, "a.jsonl", follower.after).news() == follower.news() == [3]
+
+
+def test_stray_quote_holds_no_line_back(tmp_path):
+    append(tmp_path / "a.csv", b'id,ts,prediction,note\n1,1772445600,1,a 5" disk\n2,1772445600,2,\n')
+    assert Follower(tmp_path, "a.csv").news() == [1, 2]
 
 
 def test_half_written_cell_of_several_lines_waits(tmp_path):
@@ -139,10 +144,13 @@ def write(path, numbers):
         return pyarrow.parquet.write_table(pa.Table.from_pylist(rows(numbers)), path, row_group_size=10)
     table = "Title\nid,ts,prediction,note\n" + "".join(f'{n},1772445600,{n},"a\nb"\n\n' for n in numbers)
     data = table.encode() if ".csv" in path.suffixes else lines(*numbers)
-    path.write_bytes(gzip.compress(data) if path.suffix == ".gz" else data)
+    with pa.output_stream(path) as file:  # compressed as its name says
+        file.write(data.replace(b"\n", b"") if path.stem == "joined" else data)
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.csv", "a.csv.gz", "a.parquet"])
+@pytest.mark.parametrize(
+    "name", ["a.jsonl", "a.jsonl.gz", "a.csv", "a.csv.gz", "a.csv.zst", "joined.json", "a.parquet"]
+)
 def test_reading_resumes_before_any_record(tmp_path, name):
     write(tmp_path / name, range(30))
     follower = Follower(tmp_path, name)

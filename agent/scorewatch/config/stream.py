@@ -1,5 +1,6 @@
 """Where one stream of events comes from, and where each field sits in a record."""
 
+import codecs
 import re
 from datetime import UTC, datetime
 from difflib import get_close_matches
@@ -26,6 +27,15 @@ def _time_format(pattern: str) -> str:
     except (ValueError, re.error):
         pass
     raise ValueError("write the date with strptime's codes, such as '%d/%m/%Y %H:%M'. Epoch times need no format")
+
+
+def _encoding(name: str) -> str:
+    """By Python's own name for it."""
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("unknown encoding. Write it like utf-8, windows-1252 or utf-16") from None
+    return codecs.lookup(name).name.removesuffix("-sig")
 
 
 class FieldSource(Section):
@@ -81,7 +91,7 @@ class StreamConfig(Section):
     sql: SqlSource | None = None
     http: bool = False
     format: Format | None = None
-    encoding: str = "utf-8"
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     fields: dict[str, FieldSource] = Field(default_factory=dict)
     where: list[Match] = Field(default_factory=list)
     rows: Expression | None = None
@@ -119,6 +129,8 @@ class StreamConfig(Section):
             raise Problem(f"{self.format} is read from files only", "format")
         if self.format in ("avro", "protobuf") and not self.topic:
             raise Problem(f"{self.format} is read from a topic only", "format")
+        if self.encoding != "utf-8" and not self.files:
+            raise Problem("only files may have another encoding than UTF-8", "encoding")
         if bool(self.descriptor) != bool(self.message):
             raise ValueError("`descriptor` and `message` go together")
         if self.descriptor and self.format != "protobuf":

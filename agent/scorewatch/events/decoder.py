@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from scorewatch.columns import Array, Coded, Table, compacted, dense_codes
+from scorewatch.columns import Array, Coded, Table, compacted, constant, dense_codes
 from scorewatch.config.labels import truth_of
 from scorewatch.config.monitor import MonitorConfig, Segment
 from scorewatch.config.stream import STREAMS, FieldSource, StreamConfig, StreamName
@@ -106,6 +106,8 @@ class Decoder:
             events |= self._config.task.read_predictions(typed) | shared
         else:
             events |= self._config.task.read_outcomes(typed)
+            if chunk.revision:
+                events["revision"] = constant(np.int64(chunk.revision), typed.size)
         if typed.withdrawn.any():
             events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
         faults = typed.faults

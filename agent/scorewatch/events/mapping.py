@@ -266,7 +266,7 @@ class _Rows:
         chunk = self._chunk
         records = self.records.tolist()
         if name == "$position":
-            return list(map(chunk.place, records))
+            return list(map(chunk.position or chunk.place, records))
         if name == "$timestamp":
             times = chunk.timestamps()
             return [times[record] for record in records] if chunk.envelopes else times * len(records)

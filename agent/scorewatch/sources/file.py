@@ -1,89 +1,191 @@
-"""What the readers of one file share: its name and size as it changes, and how far it has been read."""
+"""What the readers of all formats share: which file holds their records now, and how far it has been read."""
 
-import io
 import os
 import time
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
-from scorewatch.config.stream import Format
-from scorewatch.sources.source import Chunk, Cursor
+from scorewatch.config.stream import Format, StreamConfig
+from scorewatch.sources.content import Content
+from scorewatch.sources.names import folder_columns, format_of
+from scorewatch.sources.proof import Proof
+from scorewatch.sources.source import Chunk, Cursor, Selection
+from scorewatch.sources.store import Entry
 
-# A last line without a newline may be half written, so it is read only once the file has been left alone this long.
-_QUIET_SECONDS = 60
+QUIET_SECONDS = 60  # a file that has been left alone so long is no longer being written
 
 
-class FileReader:
-    """One file under whatever name it has now. `lag` is 0 once all of it has been read."""
+def age_seconds(entry: Entry) -> float:
+    return time.time() - entry.modified_ns / 1e9
 
-    def __init__(self, name: str, kind: Format, cursor: Cursor, follow: bool) -> None:
+
+def storable(path: str) -> str:
+    """A file's name need not be UTF-8, and a checkpoint's text must."""
+    return os.fsencode(path).decode(errors="replace")
+
+
+class FileReader(ABC):
+    """One partition: some records, in whichever file holds them now, be it renamed, compressed or a longer copy.
+
+    It never starts over. A file that is rewritten gets a new reader, and this one is left without a file.
+    `lag` is 0 once all has been read.
+    """
+
+    def __init__(self, name: str, kind: Format, cursor: Cursor, stream: StreamConfig, follow: bool) -> None:
         self.name = name
         self.kind = kind
-        self.follow = follow
-        self.path = Path()
+        self.origin: str = cursor.get("origin", "")  # the name that its records are known by: its first file's
+        self.path: str = cursor.get("path", "")  # of its last file
+        self.identity: str = cursor.get("identity", name.removeprefix("file "))
+        self.stamp: list[int] = cursor.get("stamp", [])
+        self.revision: int = cursor.get("revision", 0)  # how often what it reads has been written anew
+        self.marks: tuple[int, ...] = tuple(cursor.get("marks", ()))
+        self.copies: dict[str, list[int]] = cursor.get("copies", {})  # the stamp of each file that adds nothing to it
+        self.content: Content | None = None
+        self.wanted: Selection | None = None  # the columns to read, if the format can leave some out
         self.lag = 0
-        self.fresh = True  # at most its first chunk has been read
-        self._cursor = cursor
-        self._stamp: list[int] = []
-        self._inode = 0
-        self._handle: io.BufferedReader | None = None
+        self.fresh = False  # whether the last chunk was its first
+        self.changed = False  # whether its cursor may have, though there is nothing to read
+        self.waiting: str | None = None  # why the end of the file is not read yet
+        self._stream = stream
+        self._follow = follow
+        self._progress = {key: value for key, value in cursor.items() if key not in self._description()}
+        self._told = cursor  # the last cursor that was handed out
+
+    @abstractmethod
+    def holds(self, content: Content) -> bool:
+        """Whether this content starts with all that has been read."""
+
+    @abstractmethod
+    def _is_intact(self, content: Content, grown: bool) -> bool:
+        """The same for its own file, as cheaply as that can be known."""
+
+    @abstractmethod
+    def _read(self, content: Content) -> Chunk | None: ...
 
     @property
     def is_open(self) -> bool:
-        return self._handle is not None
+        return self.content is not None and self.content.is_open
 
     @property
-    def _quiet(self) -> bool:
-        return not self.follow or time.time() - self._stamp[1] / 1e9 > _QUIET_SECONDS
+    def done(self) -> bool:
+        return self._progress.get("done") == self.stamp
 
-    def notice(self, path: Path, status: os.stat_result) -> bool:
-        """Take in the file's present name and size, and say whether it has changed."""
-        self.path = path
-        self._inode = status.st_ino
-        stamp = [status.st_size, status.st_mtime_ns]
-        changed = stamp != self._stamp
-        self._stamp = stamp
-        if self._cursor.get("done") != stamp:
-            self.lag = self.lag or max(status.st_size - self._cursor.get("disk", 0), 1)
-        return changed
+    @property
+    def proof(self) -> Proof:
+        """Empty unless it reads text."""
+        return Proof()
 
-    def left_behind(self) -> bool:
-        """Whether a file that no longer matches is still open, and may yet have lines to give."""
-        if self._handle is None:
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.proof.end or self._progress.get("records"))
+
+    def fits(self, path: str) -> bool:
+        """Whether a file of this name has its format. A cursor of version 0.1 has no path, and no kind of text."""
+        kind = self._stream.format or format_of(path) or self.kind
+        return kind == self.kind or (not self.path and "parquet" not in (kind, self.kind))
+
+    def content_of(self, entry: Entry) -> Content:
+        return Content(entry, self._stream.encoding, self.kind)
+
+    def set_copies(self, copies: dict[str, list[int]]) -> None:
+        if copies != self.copies:
+            self.copies = copies
+            self.changed = True
+
+    def is_quiet(self, entry: Entry, seconds: float = QUIET_SECONDS) -> bool:
+        return not self._follow or entry.store.whole_files or age_seconds(entry) > seconds
+
+    def move_to(self, content: Content) -> None:
+        """Go on in a file that is new, or that `holds` what has been read."""
+        self.close()
+        self.content = content
+        self.copies = {key: stamp for key, stamp in self.copies.items() if key != content.entry.identity}
+        self._progress = self._progress | {"done": None}
+        self._take(content.entry)
+
+    def notice(self, entry: Entry) -> bool:
+        """Take in its file's present name and size. False if that no longer holds what has been read."""
+        if self.content and self.content.entry == entry and self.stamp == entry.stamp and self.done:
+            return True
+        # With so little read, nothing would show that the log has been rotated, or that the inode is another file's.
+        little = not self.has_begun or (len(self.marks) < 2 and storable(entry.path) != self.path)
+        if not self.fits(entry.path) or (little and self.stamp and entry.stamp != self.stamp):
             return False
-        self.notice(self.path, os.fstat(self._handle.fileno()))
-        return bool(self.lag) or not self._quiet
+        if self.content is None or (entry.stamp != self.stamp and not self.content.direct):
+            self.close()
+            self.content = self.content_of(entry)
+        self.content.entry = entry
+        if not self._is_intact(self.content, grown=bool(self.stamp) and entry.size > self.stamp[0]):
+            return False
+        self._take(entry)
+        return True
+
+    def _take(self, entry: Entry) -> None:
+        if not self.path:
+            self.kind = self._stream.format or format_of(entry.path) or self.kind
+        self.path = storable(entry.path)
+        self.origin = self.origin or self.path
+        self.identity = entry.identity
+        self.stamp = entry.stamp
+        self.changed = self._follow
+        if not self.done:
+            self.lag = self.lag or max(entry.size - self._progress.get("disk", 0), 1)
+
+    def release(self) -> None:
+        """Its file has gone, or holds something else now."""
+        self.close()
+        self.content = None
+        self.lag = 0
+        self.waiting = None
 
     def read(self) -> Chunk | None:
-        raise NotImplementedError
+        """A chunk without records carries a cursor that has changed in other ways."""
+        chunk = self._read(self.content) if self.content and self.lag else None
+        self.changed = False
+        if chunk is None and self._follow and self.done and self._told != self._progress | self._description():
+            return self._chunk((), self._progress, "line")
+        return chunk
 
-    def _open(self) -> io.BufferedReader:
-        if self._handle is None:
-            self._handle = self.path.open("rb")
-            if os.fstat(self._handle.fileno()).st_ino != self._inode:  # rotated since it was noticed
-                self.close()
-                raise FileNotFoundError(self.path)
-        return self._handle
+    def _description(self) -> Cursor:
+        return {
+            "kind": self.kind,
+            "origin": self.origin,
+            "path": self.path,
+            "identity": storable(self.identity),
+            "stamp": self.stamp,
+            "revision": self.revision,
+            "marks": list(self.marks),
+            "copies": self.copies,
+        }
 
     def _chunk(self, data: Any, before: Cursor, unit: str, **more: Any) -> Chunk:
-        path = self.path
-        after = self._cursor
+        after = self._progress | self._description()
+        within = before | self._description() | {"done": None, "proof": after.get("proof")}
+        self._told = after
         first = before.get("records", 0)
-        modified = self._stamp[1] // 1_000_000
+        modified = self.stamp[1] // 1_000_000
+
+        def places_in(file: str) -> Callable[[int], str]:
+            return lambda index: f"{file} {unit} {first + index + 1}"
+
         return Chunk(
             self.name,
             self.kind,
             data,
-            lambda index: f"{path} {unit} {first + index + 1}",
-            lambda index: after if index is None else before | {"skip": index, "done": None, "proof": after["proof"]},
+            places_in(self.path),
+            lambda index: after if index is None else within | {"skip": index},
             lambda: [modified],
             skip=before.get("skip", 0),
             first_line=first,
-            file=str(path),
+            file=self.origin,
+            position=places_in(self.origin),
+            constants=folder_columns(self.origin),
+            revision=self.revision,
             **more,
         )
 
     def close(self) -> None:
-        if self._handle:
-            self._handle.close()
-        self._handle = None
+        if self.content:
+            self.content.close()

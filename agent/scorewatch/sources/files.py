@@ -1,125 +1,187 @@
-"""Files matching some globs, each a partition, followed as they grow, appear and rotate."""
+"""Files matching some patterns, each a partition, followed as they grow, appear, rotate and are compressed."""
 
-import glob
-import os
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
-from scorewatch.config.stream import Format, StreamConfig
-from scorewatch.errors import UserError
-from scorewatch.sources.file import FileReader
-from scorewatch.sources.parquet import ParquetReader
-from scorewatch.sources.source import Cursor, Poll
-from scorewatch.sources.text import TextReader
+from scorewatch.config.stream import StreamConfig
+from scorewatch.errors import Unavailable, UserError
+from scorewatch.sources.file import FileReader, storable
+from scorewatch.sources.listing import Listing
+from scorewatch.sources.readers import Readers, Undecided
+from scorewatch.sources.rotation import Surroundings
+from scorewatch.sources.source import Cursor, Poll, Selection
+from scorewatch.sources.store import Entry
 
 _SCAN_EVERY_SECONDS = 1.0
+_POLL_SECONDS = 0.5  # after so long, the remaining files wait for the next poll
 _MAX_OPEN_FILES = 64
-_BY_SUFFIX: dict[str, Format] = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet"}
-_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".zip", ".avro", ".bz2", ".xz", ".zst"}
-
-
-def file_format(path: Path) -> Format:
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise UserError(f"{path} is a {path.suffix} file. Save it as CSV, JSON Lines or Parquet.")
-    return next((_BY_SUFFIX[suffix] for suffix in reversed(suffixes) if suffix in _BY_SUFFIX), "json")
+_UNOPENED = "file (not opened yet)"  # as a partition, these keep the stream from running ahead of them
 
 
 def matching(patterns: list[Path]) -> list[Path]:
-    """A pattern may also be a file's own name, brackets and all, or a folder."""
-    found: set[Path] = set()
-    for pattern in patterns:
-        folder = next(path for path in (pattern, *pattern.parents) if os.path.isdir(path))
-        rest = "**/[!_]*" if folder == pattern else pattern.relative_to(folder)
-        text = os.path.join(glob.escape(str(folder)), rest)
-        found |= {pattern} if pattern.is_file() else set(map(Path, glob.glob(text, recursive=True)))
-    return sorted(path for path in found if path.is_file())
+    return [Path(entry.path) for entry in Listing(patterns).entries().values()]
 
 
 class Files:
-    """A reader for each file that matches. A file that fails is set aside, and the others go on."""
+    """Keeps each reader with its file, and reads from all in turn. A file that fails is set aside, and others go on."""
 
     def __init__(self, stream: StreamConfig, cursors: dict[str, Cursor], follow: bool) -> None:
         """Without `follow` the files are taken to be complete, and one that cannot be read is an error."""
         self._stream = stream
         self._follow = follow
-        self._cursors = dict(cursors)
-        self._readers: dict[str, FileReader] = {}
-        self._failures: dict[str, Exception] = {}
+        self._listing = Listing(stream.files)
+        self._readers = Readers(stream, cursors, follow)
+        self._listed: dict[str, Entry] = {}
+        self._new: list[Entry] = []  # files without a reader, the next to open last
+        self._failures: dict[str, tuple[Entry, Exception]] = {}  # by identity
+        self._traced: set[str] = set()  # the readers whose rotations have been looked for
         self._scanned = -_SCAN_EVERY_SECONDS
-        self._scan()
-        if not follow and not self._readers:
-            raise UserError(f"No file matches {stream.place}. Check the path.")
+        self._turn = 0  # the reader with which the next poll starts
+        if not follow:
+            self._scan_once()
+
+    def select(self, wanted: Selection) -> None:
+        self._readers.select(wanted)
+
+    def _scan_once(self) -> None:
+        try:
+            self._scan()
+        except Unavailable as cause:
+            raise UserError(str(cause)) from None
+        if self._listing.problems or not self._listed:
+            raise UserError(
+                " ".join(self._listing.problems) or f"No file matches {self._stream.place}. Check the path."
+            )
 
     def _scan(self) -> None:
+        self._listed = self._listing.entries()
+        if not self._new:  # any of which may be the copy of a file that has gone
+            self._readers.forget_old()
+            self._traced &= self._readers.by_name.keys()
         self._scanned = time.monotonic()
-        present: dict[str, int] = {}  # the device of each
-        for path in matching(self._stream.files):
-            try:
-                status = os.stat(path)
-            except FileNotFoundError:
-                continue
-            # A renamed file keeps its inode, so rotation neither repeats nor skips a line.
-            name = f"file {status.st_ino}"
-            if present.get(name, status.st_dev) != status.st_dev:
-                name += f" {path}"
-            present[name] = status.st_dev
-            try:
-                if self._reader(name, path).notice(path, status) or isinstance(self._failures.get(name), OSError):
-                    self._failures.pop(name, None)
-            except UserError as error:
-                self._fail(name, error)
-        for name in self._failures.keys() - present:
-            del self._failures[name]
-        for name in self._readers.keys() - present:
-            if not self._readers[name].left_behind():
-                self._readers.pop(name).close()
+        # A file is tried again when it changes or is renamed, and at every scan if the system refused it.
+        self._failures = {
+            identity: (entry, error)
+            for identity, (entry, error) in self._failures.items()
+            if self._listed.get(identity) == entry and not isinstance(error, OSError)
+        }
+        around = Surroundings(self._listing, self._listed)
+        free = {identity: entry for identity, entry in self._listed.items() if identity not in self._failures}
+        for reader in self._readers.active():
+            if reader.identity not in self._failures:
+                self._keep_up(reader, free, around)
+        self._readers.claim_copies(free)
+        unlisted = [entry for entry in self._new if entry.identity not in self._listed]
+        new = {entry.identity: entry for entry in self._readers.unread(unlisted)} | free
+        # Of two copies the older is read, since a file's time says which of its outcomes without one is the latest.
+        self._new = sorted(new.values(), key=lambda entry: (entry.modified_ns, entry.path), reverse=True)
 
-    def _reader(self, name: str, path: Path) -> FileReader:
-        known = self._readers.get(name)
-        if known and (known.is_open or known.path == path):
-            return known
-        kind = self._stream.format or file_format(path)
-        if not known or known.kind != kind:  # a deleted file's inode may go to one of another kind
-            reader = ParquetReader if kind == "parquet" else TextReader
-            self._readers[name] = reader(name, kind, self._cursors.pop(name, {}), self._follow)
-        return self._readers[name]
+    def _keep_up(self, reader: FileReader, free: dict[str, Entry], around: Surroundings) -> None:
+        """Show a reader its file as it is now, and take that from the `free` ones."""
+        listed = free.get(reader.identity)
+        if listed and not self._readers.was_replaced(reader, listed) and self._notice(reader, listed):
+            del free[reader.identity]
+            self._traced.discard(reader.name)
+            return
+        if reader.name not in self._traced:
+            self._traced.add(reader.name)
+            self._new += around.rotations_since(reader)
+        moved = None if reader.identity in self._listed else around.moved(reader)
+        if not (moved and self._notice(reader, moved)) or (reader.done and reader.is_quiet(moved)):
+            self._readers.release(reader)
 
-    def _fail(self, name: str, error: Exception) -> None:
-        """A file is tried again when it changes, or at the next scan if the system refused it."""
-        self._failures[name] = error
-        if name in self._readers:
-            self._readers[name].close()
+    def _notice(self, reader: FileReader, entry: Entry) -> bool:
+        """Whether the reader stays with this file."""
+        was_open = reader.is_open
+        try:
+            return reader.notice(entry)
+        except FileNotFoundError:  # the next scan finds it, or not
+            return True
+        except OSError as error:
+            self._fail(entry, error)
+            return True
+        except UserError:  # it is something else now
+            return False
+        finally:
+            self._readers.update(reader)
+            if not was_open and len(self._readers.by_name) > _MAX_OPEN_FILES:
+                reader.close()
+
+    def _fail(self, entry: Entry, error: Exception) -> None:
         if not self._follow:
-            raise UserError(self._problem(name)) from None
-
-    def _problem(self, name: str) -> str:
-        error = self._failures[name]
-        return f"Cannot read {self._readers[name].path}: {error}." if isinstance(error, OSError) else str(error)
+            raise UserError(_problem(entry, error)) from None
+        if not isinstance(error, FileNotFoundError):
+            self._failures[entry.identity] = entry, error
 
     def poll(self, paused: Collection[str]) -> Poll:
         if self._follow and time.monotonic() - self._scanned >= _SCAN_EVERY_SECONDS:
             self._scan()
         poll = Poll()
-        crowded = sum(reader.is_open for reader in self._readers.values()) > _MAX_OPEN_FILES
-        for name, reader in self._readers.items():
-            if name not in paused and name not in self._failures and reader.lag:
-                try:
-                    poll.chunks += filter(None, [reader.read()])
-                except (OSError, UserError) as error:
-                    if not (self._follow and isinstance(error, FileNotFoundError)):  # the next scan finds it, or not
-                        self._fail(name, error)
-                if (reader.fresh and len(self._readers) > _MAX_OPEN_FILES) or not (self._follow or reader.lag):
-                    reader.close()
-            elif crowded:
-                reader.close()
-            poll.lag[name] = 0 if name in self._failures else reader.lag
-        poll.problems = list(map(self._problem, self._failures))
-        if not self._readers and not self._failures:
-            poll.problems.append(f"No file matches {self._stream.place} yet.")
+        deadline = time.monotonic() + _POLL_SECONDS
+        self._read_on(paused, poll, deadline)
+        while self._new:
+            self._open(self._new.pop(), poll)
+            if time.monotonic() > deadline:
+                break
+        for reader in self._readers:
+            poll.lag[reader.name] = 0 if reader.identity in self._failures else reader.lag
+        if self._new:
+            poll.lag[_UNOPENED] = sum(entry.size + 1 for entry in self._new)
+        poll.problems = self._problems()
         return poll
 
-    def close(self) -> None:
-        for reader in self._readers.values():
+    def _read_on(self, paused: Collection[str], poll: Poll, deadline: float) -> None:
+        readers = self._readers.active()
+        if sum(reader.is_open for reader in readers) > _MAX_OPEN_FILES:
+            for reader in readers:
+                if reader.name in paused or not reader.lag:
+                    reader.close()
+        first = self._turn % max(len(readers), 1)
+        for reader in readers[first:] + readers[:first]:
+            self._turn += 1
+            if (reader.lag or reader.changed) and reader.name not in paused and reader.identity not in self._failures:
+                self._read(reader, poll)
+                if time.monotonic() > deadline:
+                    break
+
+    def _open(self, entry: Entry, poll: Poll) -> None:
+        try:
+            with suppress(Undecided):
+                reader = self._readers.place(entry)
+                if reader:
+                    self._read(reader, poll)
+        except (OSError, UserError) as error:
+            self._fail(entry, error)
+
+    def _read(self, reader: FileReader, poll: Poll) -> None:
+        try:
+            poll.chunks += filter(None, [reader.read()])
+        except (OSError, UserError) as error:
+            assert reader.content
             reader.close()
+            self._fail(reader.content.entry, error)
+            if not reader.has_begun:  # under another name, it may turn out to be another kind of file
+                self._readers.forget(reader)
+                return
+            if isinstance(error, UserError) and reader.identity not in self._listed:
+                self._readers.release(reader)
+        self._readers.update(reader)
+        crowded = len(self._readers.by_name) > _MAX_OPEN_FILES
+        if (reader.fresh and crowded) or not (self._follow or reader.lag):
+            reader.close()
+
+    def _problems(self) -> list[str]:
+        problems = [*self._listing.problems, *(_problem(*failure) for failure in self._failures.values())]
+        if not problems and not self._listed:
+            return [f"No file matches {self._stream.place} yet."]
+        return problems + [reader.waiting for reader in self._readers if reader.waiting]
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
+
+
+def _problem(entry: Entry, error: Exception) -> str:
+    return storable(f"Cannot read {entry.path}: {error}." if isinstance(error, OSError) else str(error))

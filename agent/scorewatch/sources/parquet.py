@@ -1,49 +1,109 @@
 """Reads a Parquet file in chunks of rows."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
-import pyarrow
+import msgspec
+import numpy as np
+import pyarrow as pa
 
 from scorewatch.errors import UserError
+from scorewatch.sources.content import Content
 from scorewatch.sources.file import FileReader
-from scorewatch.sources.source import Chunk
+from scorewatch.sources.source import Chunk, Selection
 
 _CHUNK_ROWS = 1 << 16
+_DIGESTED_BYTES = 64 << 20  # of a larger file only the columns in use are read, so its copies are not recognised
+
+
+def digest_of(content: Content) -> tuple[int, ...]:
+    """As marks, which only the very same file has. Parquet is never appended to."""
+    if content.entry.size > _DIGESTED_BYTES:
+        return ()
+    digest = hashlib.sha256()
+    for block in content.blocks(0, content.entry.size):
+        digest.update(block)
+    return (int.from_bytes(digest.digest()[:7]),)
+
+
+def _selected(fields: Any, above: tuple[str, ...], wanted: Selection) -> Iterator[str]:
+    for field in fields:
+        route = (*above, field.name)
+        is_list = (
+            pa.types.is_nested(field.type) and hasattr(field.type, "value_type") and not pa.types.is_map(field.type)
+        )
+        if pa.types.is_struct(field.type):
+            yield from _selected(field.type, route, wanted)
+        elif wanted(route, is_list):
+            yield ".".join(route)
+
+
+def _range_index(file: Any) -> Callable[[int, int], dict[str, Any]]:
+    """pandas stores an index of evenly spaced numbers, as ids may be, only as a note. This gives it for some rows."""
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        (index,) = msgspec.json.decode(file.metadata.metadata[b"pandas"])["index_columns"]
+        numbers = range(index["start"], index["stop"], index["step"])
+        if index["name"] and len(numbers) == file.metadata.num_rows:
+            return lambda first, count: {
+                str(index["name"]): numbers.start + numbers.step * np.arange(first, first + count)
+            }
+    return lambda first, count: {}
 
 
 class ParquetReader(FileReader):
-    _batches: Iterator[Any] | None = None
+    """The cursor has the `records` that have been read, and the file's stamp as `proof`."""
 
-    def _rows_from(self, row: int) -> Iterator[Any]:
+    _batches: Iterator[Any] | None = None
+    _rows = 0
+
+    def holds(self, content: Content) -> bool:
+        return bool(self.marks) and self.marks == digest_of(content)
+
+    def move_to(self, content: Content) -> None:
+        super().move_to(content)
+        self._progress = self._progress | {"proof": self.stamp}
+
+    def _is_intact(self, content: Content, grown: bool) -> bool:
+        return bool(self._progress.get("proof") == content.entry.stamp)
+
+    def close(self) -> None:
+        super().close()
+        self._batches = None
+
+    def _rows_from(self, content: Content, start: int) -> Iterator[Any]:
         import pyarrow.parquet
 
-        for batch in pyarrow.parquet.ParquetFile(self._open()).iter_batches(_CHUNK_ROWS, use_threads=False):
-            if row < len(batch):
-                yield batch.slice(max(row, 0))
-            row -= len(batch)
+        file = pyarrow.parquet.ParquetFile(content.file)
+        self._rows = file.metadata.num_rows
+        columns = self.wanted and list(_selected(file.schema_arrow, (), self.wanted))
+        index_of = _range_index(file)
+        row = 0
+        for batch in file.iter_batches(_CHUNK_ROWS, columns=columns, use_threads=False):
+            for name, numbers in index_of(row, len(batch)).items():
+                batch = batch if name in batch.schema.names else batch.append_column(name, pa.array(numbers))
+            if row + len(batch) > start:
+                yield batch.slice(max(start - row, 0))
+            row += len(batch)
 
-    def read(self) -> Chunk | None:
-        if self._cursor.get("proof") != self._stamp:  # Parquet is never appended to, so this is another file
-            self.close()
-            self._cursor = {"proof": self._stamp}
-        before = self._cursor
+    def _read(self, content: Content) -> Chunk | None:
+        before = self._progress
         row = before.get("records", 0)
         self.fresh = not row
-        if self._batches is None or not self.is_open:
-            self._batches = self._rows_from(row)
+        self._batches = self._batches or self._rows_from(content, row)
         try:
             batch = next(self._batches, None)
-        except pyarrow.ArrowException as error:
+        except pa.ArrowException as error:
             self.close()
-            if self._quiet:
+            if self.is_quiet(content.entry):
                 raise UserError(f"{self.path} is cut short or not Parquet: {error}") from None
             self.lag = 0
             return None
-        self._cursor = {"proof": self._stamp, "records": row + len(batch or ())}
-        if batch is None:
+        row += len(batch or ())
+        self._progress = {"proof": self.stamp, "records": row}
+        if batch is None or row >= self._rows:
             self.lag = 0
-            self._cursor["done"] = self._stamp
+            self._progress["done"] = self.stamp
             self.close()
-            return None
-        return self._chunk(batch, before, "row")
+        return None if batch is None else self._chunk(batch, before, "row")

@@ -1,12 +1,13 @@
 """What every source offers: partitions that are read a chunk at a time, and cursors to resume from."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from scorewatch.config.stream import Format
 
 Cursor = dict[str, Any]  # plain values, saved in the checkpoint
+Selection = Callable[[tuple[str, ...], bool], bool]  # of the keys that lead to a column, and whether it holds lists
 MAX_RECORD_BYTES = 1 << 20
 TOO_LARGE = f"a record is over {MAX_RECORD_BYTES:,} bytes"
 
@@ -33,6 +34,9 @@ class Chunk:
     head: bytes = b""  # the start of the file, for its header
     first_line: int = 0  # the lines or rows of the file before this chunk
     file: str = ""  # its name, or the like for any other source that is not a topic
+    position: Callable[[int], str] | None = None  # like `place`, where that may change as a file is renamed
+    constants: Mapping[str, str | None] = field(default_factory=dict)  # columns that its folders' names give
+    revision: int = 0  # higher for records that replace earlier ones, as those of a rewritten file do
 
 
 class Loss(NamedTuple):
@@ -57,6 +61,13 @@ class Spool(Protocol):
     """A source that keeps records itself, until it is told that a checkpoint has passed them."""
 
     def release(self, saved: dict[str, Cursor]) -> None: ...
+
+
+@runtime_checkable
+class Selective(Protocol):
+    """A source that need not read the columns that nobody uses."""
+
+    def select(self, wanted: Selection) -> None: ...
 
 
 class Source(Protocol):
