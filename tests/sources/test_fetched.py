@@ -12,6 +12,7 @@ from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
+from scorewatch.sources.kafka import batches
 from scorewatch.sources.kafka import internals as fetched
 from scorewatch.sources.kafka.internals import Fetched
 
@@ -85,7 +86,7 @@ def rows(part):
 
 @pytest.fixture(autouse=True)
 def _however_small(monkeypatch):
-    monkeypatch.setattr(fetched, "_FEW_BYTES", 20)
+    monkeypatch.setattr(fetched, "_FEW_BYTES", 61)
 
 
 @pytest.mark.parametrize("seeds", range(0, 300, 100))
@@ -101,14 +102,14 @@ def test_a_flipped_bit_or_a_wrong_count_is_refused():
     good = batch(0, [(step, 0, None, b"value", []) for step in range(3)])
     for damaged in (
         good[:-3] + b"V" + good[-2:],
-        *(sealed(bytearray(good[:60] + n + good[61:])) for n in (b"\2", b"\4")),
+        *(sealed(bytearray(good[:60] + n + good[61:])) for n in (b"\1", b"\2", b"\4")),
     ):
         with pytest.raises(CorruptRecordError):
             opened(Fetched, damaged).take()
 
 
 def test_a_fetch_that_expands_hugely_ends_early_and_loses_nothing(monkeypatch):
-    monkeypatch.setattr(fetched, "_MAX_BYTES", 150_000)
+    monkeypatch.setattr(batches, "_MAX_BYTES", 150_000)
     part = opened(Fetched, b"".join(batch(n, [(0, 0, None, bytes(100_000), [])], codec=4) for n in range(9)))
     assert ([row[0] for row in rows(part)], part.next_fetch_offset) == ([0, 1], 2)
 
@@ -120,7 +121,7 @@ def test_a_log_from_before_format_2_is_read():
     assert rows(opened(Fetched, data)) == [(0, 7, b"old", b"key", []), (1, 8, b"new", None, [])]
 
 
-@pytest.mark.parametrize("few_bytes", [20, 4000])
+@pytest.mark.parametrize("few_bytes", [61, 4000])
 def test_an_emptied_marker_is_passed_and_damage_holds_back_nothing_before_it(few_bytes, monkeypatch):
     monkeypatch.setattr(fetched, "_FEW_BYTES", few_bytes)
     first, second, third = (batch(offset, [(0, 0, None, b"value", [])]) for offset in (0, 2, 3))
@@ -129,7 +130,7 @@ def test_an_emptied_marker_is_passed_and_damage_holds_back_nothing_before_it(few
 
 
 def test_a_fetch_of_very_many_tiny_records_ends_early(monkeypatch):
-    monkeypatch.setattr(fetched, "_MAX_BYTES", 30_000)
+    monkeypatch.setattr(batches, "_MAX_BYTES", 30_000)
     records = [(step, 0, None, b"", []) for step in range(100)]
     part = opened(Fetched, b"".join(batch(100 * number, records) for number in range(9)))
     assert (len(rows(part)), part.next_fetch_offset) == (200, 200)

@@ -1,34 +1,22 @@
 """Every use of kafka-python's private parts. Read this file through before moving that pin."""
 
-import struct
 from collections.abc import Callable
 from typing import Any
 
-from crc32c import crc32c
-from kafka import OffsetAndMetadata, codec
+import numpy as np
+from kafka import OffsetAndMetadata
 from kafka.consumer.fetcher import Fetcher
-from kafka.errors import CorruptRecordError, NoError
+from kafka.errors import NoError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider as AbstractTokenProvider
 
+from scorewatch.sources.kafka.batches import FORMAT, FORMAT_AT, MARKER, TRANSACTION, Batches, bodies_of, whole_batches
 from scorewatch.sources.kafka.messages import MAX_MESSAGES, Messages, Position
-from scorewatch.sources.kafka.records import RecordBatch, messages_of
+from scorewatch.sources.kafka.records import messages_of
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Envelope
 
-_CODECS = {1: codec.gzip_decode, 2: codec.snappy_decode, 3: codec.lz4_decode, 4: codec.zstd_decode}
-_read_header = struct.Struct(">qiibIhiqqq6xi").unpack_from
-_HEADER_BYTES = 61
-_LENGTH_FROM = 12
-_FORMAT_AT = 16
-_CHECKED_FROM = 21
-_CODEC = 7
-_APPENDED = 8
-_TRANSACTION = 16
-_MARKER = 32  # among a batch's flags
 _FEW_BYTES = 4000  # the client's own way is quicker for so little
-_MAX_BYTES = 32 << 20
-_RECORD_BYTES = 200  # decompressed, and more for each record; what lies beyond is fetched again
 
 
 class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
@@ -47,56 +35,44 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
 
     def take(self, _: int | None = None) -> list[Messages]:
         """All at once. They are repeated for each record, as the client counts these to bound a poll."""
-        if len(self._data) < _FEW_BYTES or self._data[_FORMAT_AT] != 2:
+        if len(self._data) < _FEW_BYTES or self._data[FORMAT_AT] != FORMAT:
             messages = _one_by_one(super().take(MAX_MESSAGES))
         else:
-            batches, following, epoch = self._committed_batches()
-            messages = messages_of(batches, self.fetch_offset) if batches else _one_by_one([])
-            self.next_fetch_offset = following
-            self.leader_epoch = epoch
-            self.bytes_read = len(self._data)
+            messages = self._in_columns()
         self.drain()
         return [messages] * len(messages.values)
 
-    def _committed_batches(self) -> tuple[list[RecordBatch], int, int]:
-        """With the offset that follows them, and the leader's epoch."""
-        data = self._data
-        batches = list[RecordBatch]()
-        place = 0
-        room = _MAX_BYTES
-        following = self.fetch_offset
-        leader = self.leader_epoch
-        while place + _HEADER_BYTES <= len(data) and room > 0:
-            offset, length, epoch, kind, crc, flags, last, time, latest, producer, size = _read_header(data, place)
-            end = place + _LENGTH_FROM + length
-            if end > len(data) or kind != 2:
-                break
-            if end < place + _HEADER_BYTES or crc32c(data[place + _CHECKED_FROM : end]) != crc:
-                if place:  # what lies before it is good, and the next fetch starts here
-                    break
-                raise CorruptRecordError(f"the batch at offset {offset} does not match its checksum")
-            body = data[place + _HEADER_BYTES : end]
-            place = end
-            following = offset + last + 1
-            leader = epoch
-            if flags & (_TRANSACTION | _MARKER) and self._is_void(flags, producer, following):
-                continue
-            if size and following > self.fetch_offset:
-                body = _CODECS[flags & _CODEC](body) if flags & _CODEC else body
-                batches.append((body, size, offset, latest if flags & _APPENDED else time, flags & _APPENDED))
-                room -= len(body) + _RECORD_BYTES * size
-        return batches, following, leader
+    def _in_columns(self) -> Messages:
+        """The committed records. The position moves past all that they stand for."""
+        batches = whole_batches(self._data)
+        headers = batches.headers
+        if not len(headers):
+            return _one_by_one([])
+        following = headers["offset"] + headers["last_step"] + 1
+        wanted = (headers["records"] > 0) & (following > self.fetch_offset)
+        transactional = (headers["flags"] & (TRANSACTION | MARKER)) > 0
+        columns = (column[transactional].tolist() for column in (headers["flags"], headers["producer"], following))
+        wanted[transactional] &= np.fromiter(map(self._is_committed, *columns), bool)
+        rows = wanted.nonzero()[0]
+        bodies = bodies_of(self._data, Batches(*(column.take(rows) for column in batches)))
+        last = -1 if len(bodies) == len(rows) else rows[len(bodies) - 1]
+        messages = messages_of(headers.take(rows[: len(bodies)]), bodies, self.fetch_offset) if bodies else None
+        self.next_fetch_offset = int(following[last])
+        self.leader_epoch = int(headers["leader_epoch"][last])
+        self.bytes_read = len(self._data)
+        return messages or _one_by_one([])
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Any marker ends a transaction. The client looks inside, and fails on one that compaction has emptied."""
         return bool(batch.is_control_batch)
 
-    def _is_void(self, flags: int, producer: int, following: int) -> bool:
-        """Whether a batch is of an aborted transaction, or the marker that ends one of either kind."""
+    def _is_committed(self, flags: int, producer: int, following: int) -> bool:
+        """False for a batch of an aborted transaction, and for the marker that ends one of either kind."""
         self._consume_aborted_transactions_up_to(following - 1)
-        if flags & _MARKER:
+        if flags & MARKER:
             self.aborted_producer_ids.discard(producer)
-        return bool(flags & _MARKER) or producer in self.aborted_producer_ids
+            return False
+        return producer not in self.aborted_producer_ids
 
 
 def _one_by_one(records: list[Any]) -> Messages:

@@ -1,39 +1,42 @@
 """The records of Kafka's batches, a column at a time. The layout is that of message format 2."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from kafka.errors import CorruptRecordError
 from kafka.record.util import decode_varint
 
 from scorewatch.columns import Array
+from scorewatch.sources.kafka.batches import APPENDED
 from scorewatch.sources.kafka.messages import Messages
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Envelope
 
-# Its records, decompressed; their number; the offset and the time that they count from; and whether that time is the
-# broker's, which stands for them all.
-RecordBatch = tuple[bytes, int, int, int, int]
 # What a length's first byte adds to the place: its share of the length, and the one or two bytes that state it.
 _SHORT = [(low & 127) // 2 + 1 + low // 128 for low in range(256)]
 
 
-def messages_of(batches: Sequence[RecordBatch], first: int) -> Messages:
+def messages_of(headers: Array, bodies: list[bytes], first: int) -> Messages:
     """From the `first` offset on, since a fetch starts with the whole batch that holds it."""
-    bodies, counts, *fields = zip(*batches, strict=True)
     data = b"".join(bodies)
-    sizes, lengths, *headers = (np.fromiter(each, np.int64) for each in (counts, map(len, bodies), *fields))
-    offsets, times, appended = (column.repeat(sizes) for column in headers)
+    sizes = headers["records"].astype(np.int64)
+    batch_ends = np.fromiter(map(len, bodies), np.int64).cumsum()
+    appended = (headers["flags"] & APPENDED).repeat(sizes)
+    offsets = headers["offset"].astype(np.int64).repeat(sizes)
+    times = np.where(headers["flags"] & APPENDED, headers["last_time"], headers["first_time"]).repeat(sizes)
     try:
-        bounds = np.fromiter(_record_bounds(data, sum(counts)), np.int64)
+        if len(offsets) == len(bodies):
+            bounds = np.append(0, batch_ends)
+        else:
+            bounds = np.fromiter(_record_bounds(data, len(offsets)), np.int64)
         octets = np.frombuffer(data, np.uint8)
-        places = _varints(octets, bounds[:-1])[1] + 1  # past the length and the attributes
+        lengths, attributes = _varints(octets, bounds[:-1])
+        places = attributes + 1
         time_steps, places = _varints(octets, places)
         offset_steps, places = _varints(octets, places)
         key_sizes, keys = _varints(octets, places)
         value_sizes, values = _varints(octets, keys + np.maximum(key_sizes, 0))
         rests = values + np.maximum(value_sizes, 0)
-        whole = (rests < bounds[1:]).all() and (bounds[sizes.cumsum()] == lengths.cumsum()).all()
+        fitting = (rests < bounds[1:]) & (attributes + lengths == bounds[1:])
+        whole = fitting.all() and (bounds[sizes.cumsum()] == batch_ends).all()
     except (IndexError, ValueError):
         whole = False
     if not whole:
