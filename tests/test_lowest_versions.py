@@ -11,8 +11,17 @@ from packaging.requirements import Requirement
 from tests.driving import ROOT
 
 # Between them these import every dependency, and use it as the agent does.
-TESTS = ["agent", "tests/events", "tests/outputs", "tests/sources", "tests/config/test_loading.py"]
-TESTS += ["tests/test_service.py", "tests/onboarding", "--ignore=tests/sources/test_registry.py"]
+TESTS = [
+    "agent",
+    "tests/config/test_loading.py",
+    "tests/events",
+    "tests/ingest",
+    "tests/onboarding",
+    "tests/outputs/test_commands.py",
+    "tests/outputs/test_prometheus.py",
+    "tests/sources",
+    "--ignore=tests/sources/test_registry.py",  # it needs Confluent's client, which is not installed there
+]
 
 
 def lowest(lines):
