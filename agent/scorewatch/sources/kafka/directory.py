@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -26,8 +27,8 @@ _NO_IDENTITY = ("None", str(UUID(int=0)))  # from brokers before 2.8, and while 
 class Topic(NamedTuple):
     identity: str  # changes when the topic is deleted and created again
     bounds: dict[int, tuple[int, int]]  # for each partition, its first offset and the one after its last
-    withheld: dict[int, int]  # how many of those last offsets wait behind an open transaction
     seen: float
+    withheld: Mapping[int, int] = {}  # how many of a partition's last offsets wait behind an open transaction
 
     def replaces(self, identity: str) -> bool:
         return identity != self.identity and identity not in _NO_IDENTITY and self.identity not in _NO_IDENTITY
@@ -118,7 +119,7 @@ class Directory:
             elif len(bounds) < len(topic["partitions"]):
                 topics[name] = f"A partition of topic {name} has no leader."
             else:
-                topics[name] = Topic(str(topic.get("topic_id")), bounds, withheld, seen)
+                topics[name] = Topic(str(topic.get("topic_id")), bounds, seen, withheld)
         return topics
 
     def _withheld(self, place: Any, stable: int, written: int, now: float) -> int:
