@@ -1,9 +1,12 @@
 """The same events, however they were saved, give the same result or a message that names the cause."""
 
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import zlib
 from datetime import datetime
 
 import pyarrow as pa
@@ -62,6 +65,14 @@ SAVED = {
     "words.csv": CLEAN.replace(",1,Z", ",TRUE,Z").replace(",1,s", ",yes,s").replace(",0,", ",No,"),
     "notes.csv": f"{HEADER},note\n" + BODY.replace("\n", ',"two\nlines"\n'),
     "zipped.csv.gz": gzip.compress(CLEAN.encode(), mtime=0),
+    "zipped.csv.bz2": bz2.compress(CLEAN.encode()),
+    "zipped.csv.xz": lzma.compress(CLEAN.encode()),
+    "zipped.csv.deflate": zlib.compress(CLEAN.encode()),
+    "zipped.json.zst": pa.compress(JSON.encode(), "zstd", asbytes=True),
+    "zipped.json.lz4": pa.compress(JSON.encode(), "lz4", asbytes=True),
+    "backslashes.csv": f"{HEADER},note\n" + BODY.replace("\n", ',"a \\"b\\", 5\\""\n'),
+    "joined.json": JSON.replace("}\n", ', "note": "}{"}'),
+    "padded.jsonl": JSON.replace('"Z\\u00fcrich"', '" Zu\\u0308rich "'),
     "windows.jsonl": "\ufeff" + JSON.replace("\n", "\r\n\r\n"),
     "text.parquet": parquet(ROWS),
     "typed.parquet": parquet(TIMED, score=pa.float32(), ts=pa.timestamp("ns"), id=pa.large_string()),
@@ -86,6 +97,10 @@ REFUSED = {
     "array.json": (json.dumps(ROWS * 20, indent=1), "one object on each line"),
     "cut.jsonl.gz": (gzip.compress(JSON.encode())[:-12], "cut short"),
     "cut.parquet": (parquet(ROWS)[:-12], "cut short"),
+    "latin.jsonl": (JSON.replace("\\u00fc", "ü").encode("latin-1"), "Set `encoding`"),
+    "frame.json": (json.dumps({key: dict(enumerate(row[key] for row in ROWS)) for key in ROWS[0]}), "orient="),
+    "cut.csv.zst": (SAVED["zipped.json.zst"][:-5], "cut short"),
+    "plain.csv.bz2": (CLEAN, "damaged or not bz2"),
     "book.xlsx": (b"PK", "Save it as CSV"),
 }
 
@@ -94,6 +109,16 @@ REFUSED = {
 def test_message_names_the_cause(tmp_path, name):
     with pytest.raises(UserError, match=REFUSED[name][1]):
         replayed(tmp_path, name, REFUSED[name][0], segments="region")
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "UTF-16", "utf-8-sig"])
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl.gz"])
+def test_stated_encoding_is_read(tmp_path, expected, name, encoding):
+    content = (
+        CLEAN.encode(encoding) if name == "a.csv" else gzip.compress(JSON.replace("\\u00fc", "ü").encode(encoding))
+    )
+    streams = {stream: {"encoding": encoding} for stream in ("predictions", "outcomes")}
+    assert summary_of(replayed(tmp_path, name, content, segments="region", threshold=0.7, **streams)) == expected
 
 
 def test_point_among_semicolons_is_not_guessed_to_be_decimal(tmp_path):

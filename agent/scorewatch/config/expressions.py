@@ -28,7 +28,25 @@ class _Functions(Functions):
 
     @signature({"types": ["string"]})
     def _func_from_base64(self, text: str) -> str:
-        return base64.b64decode(text, validate=True).decode()
+        return base64.b64decode("".join(text.split()), validate=True).decode()
+
+    @signature({"types": ["string"]})
+    def _func_from_hex(self, text: str) -> str:
+        """As text, so that no digit of a large id is lost."""
+        return str(int(text, 16))
+
+    @signature({"types": []}, {"types": []})
+    def _func_from_decimal(self, value: Any, scale: Any) -> float:
+        """As Kafka Connect writes one: the digits in base64, alone or in an object beside their `scale`."""
+        if isinstance(value, dict):
+            scale = value["scale"]
+            value = value["value"]
+        digits = value if isinstance(value, bytes) else base64.b64decode(value, validate=True)
+        return float(f"{int.from_bytes(digits, signed=True)}e{-int(scale)}")
+
+    @signature({"types": ["string"]}, {"types": ["string"]})
+    def _func_split(self, text: str, separator: str) -> list[str]:
+        return [part.strip() for part in text.split(separator) if part.strip()]
 
     @signature({"types": ["array"], "variadic": True})
     def _func_zip(self, *arrays: list[Any]) -> list[list[Any]]:

@@ -49,6 +49,7 @@ class FieldSource(Section):
     columns: dict[Text, "FieldSource"] | None = None
     separator: str = ":"
     map: dict[Text, Text] | None = None
+    confidence: bool = False  # whether a score is that of the predicted class
 
     @model_validator(mode="before")
     @classmethod
@@ -97,6 +98,7 @@ class StreamConfig(Section):
     rows: Expression | None = None
     withdraw: list[Match] = Field(default_factory=list)
     tombstones: Literal["ignore", "withdraw"] = "ignore"
+    ties: Literal["larger", "later"] = "larger"  # which of two outcomes with one id and time stands
     time_format: Annotated[str, AfterValidator(_time_format)] | None = None
     time_zone: str = "UTC"
     descriptor: FilePath | None = None
@@ -149,6 +151,8 @@ class StreamConfig(Section):
         for part in source.parts():
             if part.columns is not None and (part is not source or name != "probabilities" or not part.columns):
                 raise Problem("only `probabilities` takes a column for each class, and at least one", "fields", name)
+            if part.confidence and (part is not source or name != "score"):
+                raise Problem("only a `score` as a whole can be the confidence in the predicted class", "fields", name)
             if re.match(r"\$(row|index)", part.path or "") and not self.rows:
                 raise Problem("$row and $index need `rows`, an expression that lists a record's rows", "fields", name)
             if re.match(r"\$(key|headers)", part.path or "") and not (self.topic or self.http):

@@ -1,5 +1,6 @@
 """One stream's chunks to tables of events."""
 
+import re
 import zlib
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -9,21 +10,26 @@ import numpy as np
 import pyarrow as pa
 
 from scorewatch.columns import Array, Coded, Table, compacted, constant, dense_codes
-from scorewatch.config.labels import truth_of
+from scorewatch.config.labels import category_of, truth_of
 from scorewatch.config.monitor import MonitorConfig, Segment
 from scorewatch.config.stream import STREAMS, FieldSource, StreamConfig, StreamName
 from scorewatch.errors import UserError
 from scorewatch.events import values as raw
-from scorewatch.events.faults import IGNORED, Fault
+from scorewatch.events.faults import IGNORED, NOT_UTF8, Fault
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.mapping import Mapping
+from scorewatch.events.signs import Signs, Suspicion
 from scorewatch.events.times import DAY_AND_MONTH, instants
 from scorewatch.events.typed import Typed
+from scorewatch.events.zones import ENDS_IN_A_NAME
 from scorewatch.ledger.columns import FIRST_FILE, STAMPED
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Chunk
 from scorewatch.time import DAY, NEVER
 
+_OTHER_ENCODING = Suspicion(f"Every row with a letter beyond ASCII is rejected, as the file {NOT_UTF8}")
+_UTF8_LETTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+_PLACE_BITS = 40  # of a revision, for the line or offset
 MISSING = "(missing)"
 WITHDRAWN = np.inf  # as an outcome's value; it is larger than any other, so it wins a tie
 
@@ -33,6 +39,7 @@ class Decoded(NamedTuple):
     events: Table
     records: Array  # the record that each event came from
     faults: list[Fault]  # in the order of their records
+    signs: Signs | None = None
 
 
 def _with_defaults(config: MonitorConfig, stream: StreamName, settings: StreamConfig) -> StreamConfig:
@@ -94,27 +101,29 @@ class Decoder:
         except UserError as error:
             raise UserError(f"{chunk.file}: {error}") from None
         typed = Typed(fields, self.mapping.sources, self._classes)
+        if self._settings.files and fields.faults.found:
+            _suspect_encoding(typed, chunk)
         if self._stream == "outcomes" and self._beside:
             unlabelled = np.logical_and.reduce([typed.absent(name) for name in self._config.task.outcome_fields])
             typed.faults.add(unlabelled & ~typed.withdrawn, IGNORED)
         typed.require("id")
-        events = Table(key=typed.key("id"), **self._time_columns(typed, chunk, now))
+        events = Table(typed.id_columns() | self._time_columns(typed, chunk, now))
         typed.faults.add(events["ts"] < start, IGNORED)
         # The task's columns come last, so that a row which is rejected for any other reason adds no class.
         if self._stream == "predictions":
             shared = self._prediction_columns(typed)
             events |= self._config.task.read_predictions(typed) | shared
         else:
-            events |= self._config.task.read_outcomes(typed)
-            if chunk.revision:
-                events["revision"] = constant(np.int64(chunk.revision), typed.size)
+            events |= self._config.task.read_outcomes(typed) | self._revision_column(typed, chunk)
         if typed.withdrawn.any():
             events["value"] = np.where(typed.withdrawn, WITHDRAWN, events["value"])
         faults = typed.faults
         kept = Table(events, record=typed.faults.records).where(typed.faults.good)
         records = kept.pop("record")
         events = Table({name: compacted(column) for name, column in kept.items()})
-        return Decoded(fields.record_count, events, records, sorted(faults.found))
+        task = self._config.task
+        signs = typed.signs((task.prediction_fields if self._stream == "predictions" else task.outcome_fields)[0])
+        return Decoded(fields.record_count, events, records, sorted(faults.found), signs)
 
     def times(self, values: raw.Values) -> Array:
         return instants(values, self._settings.time_format, self._zone)
@@ -124,6 +133,8 @@ class Decoder:
             return f"this does not fit the `time_format` {self._settings.time_format}"
         if isinstance(value, str) and DAY_AND_MONTH.match(value):
             return "the order of day and month is ambiguous. Set `time_format`, such as '%d/%m/%Y %H:%M'"
+        if isinstance(value, str) and ENDS_IN_A_NAME.search(value[-40:]) and not value.endswith(("M", "Z", "UTC")):
+            return "if it ends in a zone's abbreviation, that may mean several. Set `time_zone`, or else `time_format`"
         return "expected ISO 8601 or an epoch time. For any other spelling, set `time_format`"
 
     def _time_columns(self, typed: Typed, chunk: Chunk, now: int) -> dict[str, Array]:
@@ -152,16 +163,23 @@ class Decoder:
             "line": (untimed * (chunk.first_line + typed.faults.records)).astype(np.uint32),
         }
 
+    def _revision_column(self, typed: Typed, chunk: Chunk) -> dict[str, Array]:
+        revision = np.int64(chunk.revision << _PLACE_BITS)
+        if self._settings.ties == "later":
+            return {"revision": revision + chunk.first_line + typed.faults.records}
+        return {"revision": constant(revision, typed.size)} if revision else {}
+
     def _may_lack_times(self, typed: Typed, chunk: Chunk) -> bool:
         """An evaluation table may have no column of times. Where it has one, a row without is its total or a note."""
         has_column = chunk.format == "csv" and getattr(typed.values["ts"], "type", None) == pa.string()
         return self._beside is not None and "ts" not in self._beside.fields and not has_column
 
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:
-        version = typed.text("version")
+        written = typed.text("version")
+        version = Coded(written.codes, [name.strip() for name in written.names])
         identity = raw.hashes(pa.array(version.names, pa.string())).take(version.codes)
         for field in self._config.distinct_by:
-            identity = raw.mix(raw.mix(identity) ^ typed.key(field))
+            identity = raw.mix(raw.mix(identity) ^ typed.written_key(field))
         weight = np.where(typed.absent("weight"), 1.0, typed.number("weight"))
         typed.reject("weight", (weight < 1e-9) | (weight > 1e9), "a weight lies between 1e-9 and 1e9")
         return {
@@ -173,6 +191,13 @@ class Decoder:
         }
 
 
+def _suspect_encoding(typed: Typed, chunk: Chunk) -> None:
+    """The rows that have accents are no fair sample, so they cannot just be left out."""
+    garbled = sum(fault.detail.endswith(NOT_UTF8) for fault in typed.faults.found)
+    if garbled:
+        typed.suspect(_OTHER_ENCODING, garbled, refuted=bool(_UTF8_LETTER.search(chunk.data.text)))
+
+
 def _segment(typed: Typed, segment: Segment) -> Coded:
     if segment.bands:
         numbers = typed.number(segment.fields[0])
@@ -181,7 +206,8 @@ def _segment(typed: Typed, segment: Segment) -> Coded:
         return Coded(
             np.where(np.isnan(numbers), len(names) - 1, np.searchsorted(segment.bands, numbers, "right")), names
         )
-    first, *others = (typed.text(field) for field in segment.fields)
+    texts = (typed.text(field) for field in segment.fields)
+    first, *others = (Coded(text.codes, list(map(category_of, text.names))) for text in texts)
     values = Coded(first.codes, [name or MISSING for name in first.names])
     for other in others:
         pairs, codes = dense_codes(values.codes.astype(np.int64) * len(other.names) + other.codes)

@@ -13,12 +13,13 @@ from scorewatch.config.labels import name_of
 from scorewatch.config.stream import FieldSource, Format, Match, StreamConfig
 from scorewatch.errors import Unavailable
 from scorewatch.events import values as raw
-from scorewatch.events.faults import IGNORED, Fault, Faults
+from scorewatch.events.faults import IGNORED, Fault, Faults, masked
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.json import Json
 from scorewatch.events.formats.records import Records, column, column_of
 from scorewatch.events.formats.table import Parquet
-from scorewatch.events.paths import Walk, follow, steps
+from scorewatch.events.ids import respelled
+from scorewatch.events.paths import Walk, follow, heading, steps
 from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.registry import Registry
@@ -60,6 +61,7 @@ class Fields(NamedTuple):
     faults: Faults
     decimal_comma: bool
     features: dict[str, Values]  # by path: those that are named, and those that wildcards have found so far
+    former_ids: Values | None = None  # composite ids with their parts as they were written, if that makes any differ
 
 
 class Mapping:
@@ -92,13 +94,15 @@ class Mapping:
 
     def fields(self, chunk: Chunk) -> Fields:
         reader = self._reader(chunk.format)
+        if self._features and chunk.constants:
+            self._features.survey([dict(chunk.constants)])
         records = reader.read(chunk)
         rows = _Rows(chunk, records, self._expressions, getattr(reader, "parse", None))
         nulls = chunk.data.nulls if isinstance(chunk.data, Packed) else None
         tombstones = np.zeros(records.count, bool) if nulls is None else nulls
         faults = Faults(rows.records)
         faults.good[: chunk.skip] = False
-        faults.found = [fault for fault in records.faults if fault.record >= chunk.skip]
+        faults.found = [f._replace(detail=masked(f.detail)) for f in records.faults if f.record >= chunk.skip]
         faults.good[[fault.record for fault in faults.found]] = False
         if self._stream.tombstones == "ignore":
             faults.add(tombstones, IGNORED)
@@ -115,9 +119,9 @@ class Mapping:
         faults.found = found
         values = {name: rows.values(source) for name, source in self.sources.items()}
         faults.add(rows.oversized, "too_large", lambda _: "a field is too large to repeat for each of its `rows`")
-        return Fields(
-            records.count, values, withdrawn, faults, records.decimal_comma, self._feature_values(rows, values)
-        )
+        former_ids = rows.values(self.sources["id"], as_written=True) if rows.respelled and "id" in values else None
+        features = self._feature_values(rows, values)
+        return Fields(records.count, values, withdrawn, faults, records.decimal_comma, features, former_ids)
 
     def _feature_values(self, rows: "_Rows", fields: dict[str, Values]) -> dict[str, Values]:
         """A path that a wildcard found counts from its first value in a row of this stream, not of another model's."""
@@ -146,8 +150,12 @@ class _Rows:
         self._documents = records.documents
         self.records = np.arange(records.count)
         self.oversized = np.zeros(records.count, bool)
+        self.respelled = False  # whether a part of some composite value has been
+        self._constants = {heading(name): value for name, value in chunk.constants.items()}
         self._elements: list[tuple[int, Any]] | None = None  # the index and value of each row, once exploded
         if self._documents is not None:
+            if chunk.constants:
+                self._documents = [{**chunk.constants, **document} for document in self._documents]
             names = [n for n in ("$key", "$headers", "$timestamp", "$position") if any(n in e for e in expressions)]
             for name in names:
                 beside = self._beside(name)
@@ -221,8 +229,8 @@ class _Rows:
             holds &= np.array([name_of(name) in wanted for name in found.names])[found.codes]
         return holds
 
-    def values(self, source: FieldSource) -> Values:
-        values = self._unmapped(source)
+    def values(self, source: FieldSource, as_written: bool = False) -> Values:
+        values = self._unmapped(source, as_written)
         if source.map is None:
             return values
         found = raw.coded(values)
@@ -230,23 +238,26 @@ class _Rows:
         names = [mapped.get(name_of(name).casefold(), mapped.get("*", name) if name else None) for name in found.names]
         return pa.array(names, pa.string()).take(found.codes)
 
-    def _unmapped(self, source: FieldSource) -> Values:
+    def _unmapped(self, source: FieldSource, as_written: bool) -> Values:
         if source.constant is not None:
             return pa.repeat(source.constant, len(self.records))
         if source.expr:
             return raw.pack(self._bounded(list(map(self._expressions[source.expr], self._each()))))
         if source.join:
-            parts = [raw.identifiers(self.values(part)) for part in source.join]
+            written = [raw.identifiers(self.values(part, as_written)) for part in source.join]
+            parts = written if as_written else list(map(respelled, written))
+            self.respelled |= any(part is not each for part, each in zip(parts, written, strict=True))
             return pc.binary_join_element_wise(*(pc.if_else(raw.absent(p), None, p) for p in parts), source.separator)
         if source.columns:
             return {name: self.values(part) for name, part in source.columns.items()}
         if source.first:
-            values = self.values(source.first[0])
+            values = self.values(source.first[0], as_written)
             for fallback in source.first[1:]:
                 if (gaps := raw.absent(values)).all():
-                    values = self.values(fallback)
+                    values = self.values(fallback, as_written)
                 elif gaps.any():
-                    choices = zip(gaps.tolist(), raw.listed(values), raw.listed(self.values(fallback)), strict=True)
+                    others = raw.listed(self.values(fallback, as_written))
+                    choices = zip(gaps.tolist(), raw.listed(values), others, strict=True)
                     values = raw.pack([other if gap else value for gap, value, other in choices])
             return values
         return self._at(source.path or "")
@@ -258,7 +269,9 @@ class _Rows:
         if first in ("$key", "$timestamp", "$position"):
             return raw.pack(self._bounded(follow(self._beside(first), steps(path)[1:])))
         if self._documents is None:
-            return self._columns.get(path, pa.nulls(len(self.records)))
+            values = self._columns.get(path, pa.nulls(len(self.records)))
+            constant = self._constants.get(heading(path)) if self._constants else None
+            return pa.repeat(constant, len(self.records)) if constant and raw.absent(values).all() else values
         return raw.pack(self._bounded(column_of(self._each, path)))
 
     def _beside(self, name: str) -> list[Any]:

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+from scorewatch.events.printed import may_be_printed, parse_printed
+
 UNREADABLE = (ValueError, RecursionError, OverflowError)  # msgspec's and Unicode's errors are ValueErrors
 Route = tuple[str | int, ...]
 _STEP = re.compile(r'\[(-?\d{1,9})\]|\["([^"]+)"\]|([^.\[]+)')
@@ -55,13 +57,16 @@ def routes(path: str) -> list[Route]:
 
 
 def unwrap(value: Any) -> Any:
-    """What a string holds: JSON, or else one row of CSV."""
+    """What a string holds: JSON, a list or map as a program prints it, or else one row of CSV."""
     if not isinstance(value, str | bytes):
         return value
     with suppress(*UNREADABLE, csv.Error):
         text = (value if isinstance(value, str) else value.decode()).strip()
-        if text.startswith(("[", "{")):  # data frames write their lists and maps with single quotes
-            return msgspec.json.decode(text if '"' in text else text.replace("'", '"'))
+        if text.startswith(("[", "{")):
+            with suppress(ValueError):  # data frames write their lists and maps with single quotes
+                return msgspec.json.decode(text if '"' in text else text.replace("'", '"'))
+        if may_be_printed(text):
+            return parse_printed(text)
         return [cell.strip() for cell in next(csv.reader([text], skipinitialspace=True))]
     return None
 

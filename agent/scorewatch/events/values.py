@@ -23,6 +23,8 @@ _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, UnicodeError)
 _LARGEST_WHOLE_FLOAT = 2**53
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_WRAPPED_NUMBER = re.compile(r"(?:np\.\w++|tensor)\(([^,()]++)\)|\[([^][]++)\]")  # as numpy and PyTorch print one
+_ROUNDING_ERROR = 1e-3  # of a probability, in 16 bits
 
 
 def pack(values: list[Any]) -> Values:
@@ -177,9 +179,19 @@ def numbers(values: Values, decimal_comma: bool = False) -> Array:
 def _number_of(value: Any) -> float:
     if isinstance(value, str | bytes):
         text = (text_of(value) or "").strip().replace("−", "-")
+        if wrapped := _WRAPPED_NUMBER.fullmatch(text):
+            text = (wrapped[1] or wrapped[2]).strip()
         if _NUMBER.fullmatch(text.removesuffix("%").rstrip()):
             return _float(text[:-1].rstrip() + "e-2" if text.endswith("%") else text)
     return _float(value) if isinstance(value, int | float | Decimal) else math.nan
+
+
+def within_rounding(probabilities: Array) -> Array:
+    """With those that are a rounding error below 0 or above 1 put at that bound."""
+    if not ((probabilities < 0) | (probabilities > 1)).any():
+        return probabilities
+    bounded = probabilities.clip(0, 1)
+    return np.where(np.abs(probabilities - bounded) <= _ROUNDING_ERROR, bounded, probabilities)
 
 
 def widened(single: float) -> float:

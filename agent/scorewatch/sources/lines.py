@@ -66,6 +66,6 @@ def refuse_other_kinds(path: str, head: bytes, one_row_a_record: bool) -> None:
         raise UserError(f"{path} is Parquet. Set `format: parquet`.")
     if b"\n" not in head and head.rstrip().count(b"\r"):
         raise UserError(f"{path} ends its lines with a bare carriage return. Save it with LF or CRLF.")
-    if one_row_a_record and b"\n" not in head.rstrip() and _DATA_FRAME.match(head):
+    if one_row_a_record and b"\n" not in head.rstrip() and _DATA_FRAME.match(head.replace(b" ", b"")):
         fix = 'Write one record a line, with `to_json(orient="records", lines=True)`'
         raise UserError(f"{path} holds a whole data frame as one object. {fix}.")

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from scorewatch.columns import Array
-from scorewatch.events.faults import BLANK, Fault, shown
+from scorewatch.events.faults import BLANK, NOT_UTF8, Fault, excerpt, shown
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.csv_header import Header, find_header
 from scorewatch.events.formats.csv_lines import one_row_a_line
@@ -19,7 +19,7 @@ from scorewatch.events.paths import heading, top_headings
 from scorewatch.events.values import absent
 from scorewatch.sources.source import Chunk
 
-_NOT_UTF8 = "\ufffd"
+_REPLACEMENT = "\ufffd"
 
 
 class Csv:
@@ -47,7 +47,7 @@ class Csv:
         count, columns, misfits = self._parse(data, header)
         faults += misfits
         fields = {name: cells for name, cells in columns.items() if self._is_field(name)}
-        if not plain and _NOT_UTF8.encode() in data:
+        if not plain and _REPLACEMENT.encode() in data:
             faults += _garbled(fields)
         faults += [Fault(index, BLANK) for index in _empty(fields, count).nonzero()[0].tolist()]
         records = records_of(count, columns, self._paths, self._features)
@@ -66,7 +66,9 @@ class Csv:
         misfits: list[Fault] = []
 
         def reject(row: Any) -> str:
-            detail = f"the row has {row.actual_columns} cells and the header {row.expected_columns}: {shown(row.text)}"
+            detail = (
+                f"the row has {row.actual_columns} cells and the header {row.expected_columns}: {excerpt(row.text)}"
+            )
             filled = row.text.strip(" \t\x1a" + header.delimiter)
             misfits.append(Fault(row.number - 1, "malformed", detail) if filled else Fault(row.number - 1, BLANK))
             return "skip"
@@ -114,7 +116,7 @@ def _empty(columns: dict[str, Any], count: int) -> Array:
 
 def _garbled(columns: dict[str, Any]) -> list[Fault]:
     return [
-        Fault(index, "malformed", f"{shown(cells[index].as_py())} is not UTF-8. Save the file as UTF-8")
+        Fault(index, "malformed", f"{shown(cells[index].as_py())} {NOT_UTF8}")
         for cells in columns.values()
-        for index in _mask(pc.match_substring(cells, _NOT_UTF8)).nonzero()[0].tolist()
+        for index in _mask(pc.match_substring(cells, _REPLACEMENT)).nonzero()[0].tolist()
     ]

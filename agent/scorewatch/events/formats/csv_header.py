@@ -3,11 +3,12 @@
 import csv
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from scorewatch.errors import UserError
-from scorewatch.events.faults import shown
+from scorewatch.events.faults import excerpt
 from scorewatch.events.paths import heading
 
 _TITLE_LINES = 50
@@ -31,6 +32,17 @@ def _cells(line: str, delimiter: str) -> list[str]:
         return []
 
 
+def _rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    """One for each line. A row of several lines stands at its first."""
+    rows: list[list[str]] = []
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append([cell.strip() for cell in row])
+            rows += [[]] * (reader.line_num - len(rows))
+    return rows
+
+
 @lru_cache(64)
 def find_header(head: bytes, wanted: frozenset[str], must_match: bool) -> Header:
     """The first line that names most of the wanted columns, or else the first that is as wide as the table."""
@@ -44,9 +56,9 @@ def find_header(head: bytes, wanted: frozenset[str], must_match: bool) -> Header
     number, delimiter = max(places, key=matches)
     if not matches((number, delimiter)):
         if must_match:
-            found = f"no header names any of {', '.join(sorted(wanted))}; the first line is {shown(lines[0])}"
+            found = f"no header names any of {', '.join(sorted(wanted))}; the first line is {excerpt(lines[0])}"
             raise UserError(f"{found}. Map the columns under `fields`, or let `scorewatch init` do it.")
-        number, delimiter = _by_shape(table)
+        number, delimiter = _by_shape({each: _rows(lines[:_TITLE_LINES], each) for each in _DELIMITERS})
     names = table[delimiter][number]
     for name, count in Counter(map(heading, names)).items():
         if count > 1 and name in wanted:

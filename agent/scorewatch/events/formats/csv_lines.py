@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scorewatch.events.faults import Fault, shown
+from scorewatch.events.faults import Fault, excerpt
 from scorewatch.sources.packed import line_ends
 from scorewatch.sources.source import MAX_RECORD_BYTES, TOO_LARGE
 
@@ -34,11 +34,11 @@ def one_row_a_line(data: bytes, delimiter: str) -> tuple[bytes, list[Fault]]:
     for index in odd.nonzero()[0].tolist():
         if index < done:
             continue
-        row = _row(loose, data, int(starts[index]))
+        row = _with_backslashes(loose, lines[index]) or _row(loose, data, int(starts[index]))
         if lengths[index] > MAX_RECORD_BYTES:
             faults.append(Fault(index, "too_large", TOO_LARGE))
         elif row is None or row.count(b"\n") >= _MAX_LINES_IN_ROW:
-            text = shown(lines[index].decode(errors="replace"))
+            text = excerpt(lines[index].decode(errors="replace"))
             faults.append(Fault(index, "malformed", f"a quote is not closed, or a line ending is broken: {text}"))
         else:
             done = index + row.count(b"\n") + 1
@@ -46,6 +46,14 @@ def one_row_a_line(data: bytes, delimiter: str) -> tuple[bytes, list[Fault]]:
             continue
         lines[index] = b""
     return b"\n".join(lines) + b"\n", faults
+
+
+def _with_backslashes(cell: re.Pattern[bytes], line: bytes) -> bytes | None:
+    """Spark and MySQL write a quote inside a cell as \\", where others double it."""
+    if b'\\"' not in line:
+        return None
+    doubled = re.sub(rb'\\(["\\])', lambda found: b'""' if found[1] == b'"' else found[1], line)
+    return _row(cell, doubled + b"\n", 0)
 
 
 def _row(cell: re.Pattern[bytes], data: bytes, start: int) -> bytes | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from scorewatch.columns import Array
 from scorewatch.events import values as raw
-from scorewatch.events.faults import BLANK, Fault, shown
+from scorewatch.events.faults import BLANK, NOT_UTF8, Fault, excerpt
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.json_shape import Shape
 from scorewatch.events.formats.records import Records, column
@@ -152,6 +152,6 @@ def _explain(line: bytes, error: Exception) -> str:
         rb"\s*+(\[\s*(\{.*)?|\{\s*|\{.*\},\s*|\},?\s*|\]\s*)", line, re.DOTALL
     ):
         return "this looks like a JSON array or indented JSON. Write one object on each line, as `jq -c '.[]'` does"
-    cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error)
-    found = shown(line[:100].decode(errors="replace"))
+    cause = f"it {NOT_UTF8}" if isinstance(error, UnicodeError) or "UTF-8" in str(error) else str(error)
+    found = excerpt(line.decode(errors="replace"))
     return f"each record must be one JSON object on one line, but found {found}: {cause}"

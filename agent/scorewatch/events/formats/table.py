@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,8 @@ from scorewatch.events.formats.records import Records
 from scorewatch.events.paths import Route, Walk, heading, steps
 from scorewatch.events.values import Values, absent, listed, pack, text_of
 from scorewatch.sources.source import Chunk
+
+_MAX_VECTOR_SIZE = 10_000
 
 
 def _plain(values: Any, shortest: bool = True) -> Values:
@@ -27,11 +30,25 @@ def _plain(values: Any, shortest: bool = True) -> Values:
         return pc.if_else(pc.is_nan(values), None, values)  # NaN is how data frames write a gap
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         return values.cast(pa.timestamp("us", kind.tz), safe=False)
+    if pa.types.is_struct(kind) and set(kind.names) == {"type", "size", "indices", "values"}:
+        return pack([row and _dense(row) for row in listed(values)])
     if pa.types.is_map(kind):
         return [row and {text_of(key): value for key, value in row.items()} for row in listed(values)]
+    if pa.types.is_list(kind) and getattr(kind.value_type, "names", None) == ["key", "value"]:  # a map, through pandas
+        return [row and {text_of(pair["key"]): pair["value"] for pair in row if pair} for row in listed(values)]
+    if kind == pa.binary(16):
+        return [row and (text_of(row) or str(UUID(bytes=row))) for row in listed(values)]
     if isinstance(kind, pa.BaseExtensionType) or pa.types.is_binary(kind):
         return listed(values)
     return values
+
+
+def _dense(vector: dict[str, Any]) -> list[Any] | None:
+    """One of Spark's vectors, which may leave out its zeros."""
+    if vector["indices"] is None or not 0 < (vector["size"] or 0) <= _MAX_VECTOR_SIZE:
+        return None if vector["indices"] else vector["values"]
+    given = dict(zip(vector["indices"], vector["values"] or (), strict=False))
+    return [given.get(index, 0.0) for index in range(vector["size"])]
 
 
 def _survey(features: FeaturePaths, above: Route, columns: dict[str, Any]) -> None:

@@ -11,6 +11,9 @@ from scorewatch.events import values as raw
 from scorewatch.events.typed import MAX_NAME_LENGTH, Typed
 from scorewatch.tasks.multiclass.settings import MAX_CLASSES, MulticlassSettings
 
+_GAPS = {"nan", "NaN", "null", "NULL", "\\N", "<NA>", "#N/A"}
+_ROUNDED_TOTAL = 1.1  # up to which probabilities are taken as they are
+
 
 def _class_names(text: Coded) -> Coded:
     return Coded(text.codes, [name_of(name) for name in text.names])
@@ -19,10 +22,12 @@ def _class_names(text: Coded) -> Coded:
 def _class_codes(settings: MulticlassSettings, typed: Typed, field: str, text: Coded, owners: Array) -> Array:
     """Number the classes from 1 in the monitor's own list, which grows by those of good rows."""
     known = {name: code for code, name in enumerate(typed.classes, 1)}
+    if not known.keys() >= set(text.names) - {""}:  # version 0.1 may have stored one as +1
+        known = {name_of(name): code for name, code in known.items()} | known
     good = typed.faults.good & ~typed.withdrawn
     if not settings.classes and not known.keys() >= set(text.names):
         for name in dict.fromkeys(text.names[code] for code in np.unique(text.codes[good[owners]]).tolist()):
-            if name and name not in known and len(known) < MAX_CLASSES:
+            if name and name not in known and len(typed.classes) < MAX_CLASSES:
                 typed.classes.append(name)
                 known[name] = len(typed.classes)
     codes: Array = np.array([known.get(name, 0) for name in text.names], np.uint16).take(text.codes)
@@ -39,7 +44,7 @@ def prediction_columns(settings: MulticlassSettings, typed: Typed) -> dict[str, 
     nested, keys, is_list = typed.nested("probabilities")
     lengths = nested.lengths
     owners = nested.owners
-    scores = typed.numbers(nested.values)
+    scores = raw.within_rounding(typed.numbers(nested.values))
     classes = raw.coded(pa.nulls(len(scores)) if keys is None else keys)
     if is_list.any():  # a list follows `classes`, or else numbers its classes from 0
         places = np.arange(len(scores)) - nested.offsets[owners]
@@ -54,7 +59,9 @@ def prediction_columns(settings: MulticlassSettings, typed: Typed) -> dict[str, 
     typed.reject_entries("probabilities", nested, bad, "expected a number between 0 and 1 for each class")
     scores = np.where(bad, 0.0, scores) if bad.any() else scores
     total = np.bincount(owners, scores, typed.size)
-    typed.reject("probabilities", (total > 1.1) | (total == 0), "they must add up to at most 1, and to more than 0")
+    typed.reject("probabilities", total == 0, "they must add up to more than 0")
+    if (total > _ROUNDED_TOTAL).any():  # each is its class's against the rest
+        scores = scores / np.where(total > _ROUNDED_TOTAL, total, 1.0)[owners]
 
     typed.reject("probabilities", lengths > MAX_CLASSES, f"more than {MAX_CLASSES:,} classes")
     if len(set(classes.names)) < len(classes.names):  # such as 1 and 1.0
@@ -74,8 +81,13 @@ def prediction_columns(settings: MulticlassSettings, typed: Typed) -> dict[str, 
     np.minimum.at(first, owners[tops], by_name.argsort()[codes[tops]])
     top = by_name[first] * (lengths > 0)
     stated = _class_codes(settings, typed, "prediction", decided, np.arange(typed.size))
+    predicted = np.where(typed.absent("prediction"), top, stated)
+    good = typed.faults.good
+    typed.count_classes(codes if good.all() else codes[good[owners]])
+    typed.count_classes(stated[good])
+    typed.group(Coded(predicted, ["", *(f"of the class `{name:.30}`" for name in typed.classes)]))
     return {
-        "prediction": np.where(typed.absent("prediction"), top, stated),
+        "prediction": predicted,
         "top": top,
         "confidence": confidence,
         "classes": Ragged(nested.offsets, codes),
@@ -86,4 +98,11 @@ def prediction_columns(settings: MulticlassSettings, typed: Typed) -> dict[str, 
 def outcome_columns(settings: MulticlassSettings, typed: Typed) -> dict[str, Any]:
     typed.require("label")
     labels = _class_names(typed.text("label"))
-    return {"value": _class_codes(settings, typed, "label", labels, np.arange(typed.size)).astype(np.float64)}
+    gaps = np.array([name in _GAPS and name not in settings.classes for name in labels.names])
+    typed.reject(
+        "label", gaps[labels.codes], "this is how a missing value is printed. If it is a class, list the `classes`"
+    )
+    codes = _class_codes(settings, typed, "label", labels, np.arange(typed.size))
+    typed.count_classes(codes[typed.faults.good & ~typed.withdrawn])
+    typed.group_by_text("label")
+    return {"value": codes.astype(np.float64)}

@@ -8,6 +8,7 @@ import pyarrow as pa
 from scorewatch.columns import Array, Ragged, Table
 from scorewatch.events import values as raw
 from scorewatch.events.typed import Typed
+from scorewatch.tasks.ranking import signs
 from scorewatch.tasks.ranking.reading import item_keys
 from scorewatch.tasks.ranking.settings import RankingSettings
 
@@ -25,6 +26,7 @@ def prediction_columns(settings: RankingSettings, typed: Typed) -> dict[str, Any
     if (keys[1:] == keys[:-1]).any():  # a repeated item counts once, at its first place
         first = np.sort(np.unique(item_keys(items), return_index=True)[1])
         items = Ragged.of(np.bincount(items.owners[first], minlength=typed.size), hashes[first])
+    signs.note_predictions(typed, nested.lengths)
     return {"items": items}
 
 
