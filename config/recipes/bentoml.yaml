@@ -10,5 +10,8 @@ monitors:
     outcomes:
       # request_id,labelled_at,label
       files: labels/*.csv
-      fields: {id: request_id, ts: labelled_at}
+      fields:
+        # A client gets the id in the header X-BentoML-Request-ID as 16 hexadecimal digits. The log has it in decimal.
+        id: [{expr: "length(request_id) <= `16` && from_hex(request_id) || null"}, request_id]
+        ts: labelled_at
     horizon: 7d

@@ -1,5 +1,7 @@
 # KServe's inference logger writes CloudEvents in binary mode: the id and the type are Kafka headers, and a request and
 # its response share the id. The value is the response as the client got it: {"predictions": [[0.2, 0.8]]}.
+# That id is random, and unknown to the client, unless the client sends its own in the header `Ce-Id`. Without it, no
+# label can name its prediction.
 kafka:
   bootstrap_servers: [localhost:9092]
 

@@ -19,7 +19,7 @@ monitors:
         id: {join: [$headers.x-request-id, $index]}
         ts: $timestamp
         score: $row[1]
-        version: model_version
+        version: {expr: "split(model_name, '_')[-1]"}  # classifier_2; `model_version` is always 1
     outcomes:
       # {"request_id": "...", "labels": [0, 1]}, with the rows in the same order
       topic: labels

@@ -122,6 +122,20 @@ def test_seldon_v1(tmp_path, kafka):
     recipe.assert_known_metrics()
 
 
+@pytest.mark.parametrize("quotes_the_id", [True, False])
+def test_seldon_v1_feedback_with_a_request_id_of_its_own(tmp_path, kafka, quotes_the_id):
+    recipe = Recipe("seldon-v1", tmp_path, kafka)
+    response = {"meta": {}, "data": {"ndarray": [[1 - p, p] for p in SCORES]}}
+    feedback = {
+        "response": {"meta": {"puid": "r"}} if quotes_the_id else response,
+        "truth": {"data": {"ndarray": LABELS}},
+    }
+    kinds = {"r": "inference.response", "fresh": "feedback"}
+    headers = [{"type": f"io.seldon.serving.{kind}", "requestid": key} for key, kind in kinds.items()]
+    recipe.send("predictions", [response, feedback], headers)
+    recipe.assert_known_metrics()
+
+
 def compiled(folder, source):
     """The classes of a .proto file's messages, and its descriptor set."""
     built, standard = folder / "built.desc", protoc.__file__.replace("protoc.py", "_proto")
@@ -137,10 +151,11 @@ def test_seldon_v2(tmp_path, kafka):
         CLASSES | {"contents": {"int64_contents": [1] * 4}},
         PROBABILITIES | {"contents": {"fp32_contents": TENSOR}},
     ]
-    response = classes["inference.ModelInferResponse"](model_name="classifier_1", outputs=outputs)
+    response = classes["inference.ModelInferResponse"](model_name="my_classifier_2", model_version="1", outputs=outputs)
     recipe.send("predictions", [response.SerializeToString()], [{"x-request-id": "r"}])
     recipe.send("outcomes", [{"request_id": "r", "labels": LABELS}])
     recipe.assert_known_metrics()
+    assert list(recipe.monitor.state.history.versions.entries) == ["2"]
 
 
 def write(folder, name, events):
@@ -148,13 +163,16 @@ def write(folder, name, events):
     write_lines(folder / name, events)
 
 
-def test_sagemaker(tmp_path):
+@pytest.mark.parametrize("in_base64", [False, True])
+def test_sagemaker(tmp_path, in_base64):
     outputs = [
         {"encoding": "CSV", "data": "0.7\n"},
         {"encoding": "JSON", "data": json.dumps({"predictions": [{"score": 0.25}]})},
-        {"encoding": "BASE64", "data": base64.b64encode(b"0.5,x\n").decode()},
+        {"encoding": "JSON", "data": "[0.5, 0.1]"},
         {"encoding": "CSV", "data": "0.6,yes"},
     ]
+    if in_base64:
+        outputs = [{"encoding": "BASE64", "data": base64.b64encode(each["data"].encode()).decode()} for each in outputs]
     ids = [{"eventId": "r0"}, *({"eventId": f"e{key}", "inferenceId": key} for key in IDS[1:])]
     captured = [
         {"captureData": {"endpointOutput": output}, "eventMetadata": named | {"inferenceTime": THEN.isoformat()}}
@@ -166,12 +184,13 @@ def test_sagemaker(tmp_path):
     Recipe("sagemaker", tmp_path).assert_known_metrics()
 
 
-def test_bentoml(tmp_path):
+@pytest.mark.parametrize("spelling", ["d", "016x"], ids=["as logged", "as in the header"])
+def test_bentoml(tmp_path, spelling):
     local = THEN.astimezone(ZoneInfo("Europe/Berlin")).replace(tzinfo=None).isoformat()
     logged = [{"pred": score, "timestamp": local, "request_id": 2**63 + n} for n, score in enumerate(SCORES)]
     write(tmp_path, "monitoring/iris/data/data.1.log.2026-03-01", logged[:2])
     write(tmp_path, "monitoring/iris/data/data.1.log", logged[2:])
-    labels = [f"{2**63 + n},{THEN},{label}" for n, label in enumerate(LABELS)]
+    labels = [f"{2**63 + n:{spelling}},{THEN},{label}" for n, label in enumerate(LABELS)]
     write(tmp_path, "labels/march.csv", ["request_id,labelled_at,label", *labels])
     Recipe("bentoml", tmp_path).assert_known_metrics()
 
@@ -190,6 +209,28 @@ def test_debezium(tmp_path, kafka):
     verdicts = [change("c", key, 1, verdict="fraud") for key in range(5)]
     verdicts += [*(change("u", key, 2, verdict="legitimate") for key in (1, 3)), change("d", 4, 3), None]
     recipe.send("outcomes", verdicts, keys=[b"key"] * len(verdicts))
+    recipe.assert_known_metrics()
+
+
+def test_debezium_snapshot_with_decimals_and_a_correction_in_the_same_millisecond(tmp_path, kafka):
+    def decimal(score):
+        return base64.b64encode(round(score * 10_000).to_bytes(2, signed=True)).decode()
+
+    column = {"field": "score", "type": "bytes", "parameters": {"scale": "4"}}
+    schema = {
+        "fields": [{"field": "before", "fields": []}, {"field": "after", "fields": [{"field": "txn_id"}, column]}]
+    }
+    long_ago = THEN_MS - 100 * 86_400_000
+    scores = [decimal(0.7), decimal(0.25), {"scale": 4, "value": decimal(0.5)}, decimal(0.6)]
+    made = [long_ago, long_ago, long_ago, THEN_MS]
+    rows = [{"txn_id": n, "score": scores[n], "scored_at": made[n] * 1000} for n in range(4)]
+    recipe = Recipe("debezium", tmp_path, kafka)
+    recipe.send("predictions", [{"schema": schema, "payload": {"op": "r", "after": row}} for row in rows])
+    changes = [("r", 0, "fraud"), ("r", 1, "legitimate"), ("r", 2, "fraud"), ("c", 3, "fraud"), ("u", 3, "legitimate")]
+    source = {"ts_ms": THEN_MS + 1}
+    recipe.send(
+        "outcomes", [{"op": op, "after": {"txn_id": n, "verdict": v}, "source": source} for op, n, v in changes]
+    )
     recipe.assert_known_metrics()
 
 
