@@ -1,11 +1,16 @@
 import json
+import random
+from dataclasses import replace
 
 import pytest
 import typer
 
 from scorewatch.cli.check import check
+from scorewatch.onboarding.diagnosis import diagnose
+from scorewatch.sources.source import Poll
 from scorewatch.time import SECOND, wall_clock
 from tests.driving import Agent, scorewatch, write_lines
+from tests.events.decoding import lines, monitor
 from tests.servers import wait_until
 
 DAY, START = 86_400, 1772445600
@@ -48,8 +53,38 @@ def test_late_labels_of_a_busy_model_are_sampled_too(tmp_path, capsys, monkeypat
     busy = [{"id": n, "ts": START + n, "score": 0.2 + 0.6 * (n % 2)} for n in range(5000)]
     code, text = checked(tmp_path, capsys, predictions=busy, outcomes=OUTCOMES[:10])
     assert code == 0 and "10 of 10 outcomes match" in text and "Read 5,000" not in text
+    assert "only the start of the streams" in text
 
 
+def test_slow_machine_cuts_no_sample_of_files_short(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("scorewatch.onboarding.diagnosis.PATIENCE_SECONDS", 0)
+    assert "500 of 500 outcomes match" in checked(tmp_path, capsys)[1]
+
+
+def test_topic_that_stalls_is_a_problem(tmp_path, monkeypatch):
+    class Stalling:
+        registry = None
+        chunks = iter([[replace(lines(*PREDICTIONS[:2]), cursor=lambda record: {})]])
+
+        def open(self, *_):
+            return self
+
+        def poll(self, paused):
+            return Poll(next(self.chunks, []), {"p": 1000})
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr("scorewatch.onboarding.diagnosis.PATIENCE_SECONDS", 0.05)
+    notes = diagnose(monitor(), Stalling())
+    assert any(note.problem and "stopped early" in note.text for note in notes)
+
+
+def test_labels_in_no_order_are_not_taken_for_a_short_retention(tmp_path, capsys):
+    assert checked(tmp_path, capsys, outcomes=OUTCOMES[::-1])[0] == 0
+
+
+CHANCE = random.Random(1)
 PREFIXED = changed(OUTCOMES, "id", lambda n: f"tx-{n + 123}")
 TROUBLE = {
     "0 of 500 outcomes match a prediction: ids look like `tx-123` in the outcomes and `0`": {"outcomes": PREFIXED},
@@ -62,6 +97,9 @@ TROUBLE = {
     "labels seem to be retained for less time than predictions": {"outcomes": OUTCOMES[400:]},
     "If only positives are reported, set `default_label: 0`": {"outcomes": OUTCOMES[1::2]},
     "No prediction has the segment field `regoin`": {"segments": "regoin"},
+    "0 of 500 outcomes match a prediction, leaving out 1,000 repeats": {"outcomes": PREFIXED * 3},
+    "ids differ in leading zeros": {"outcomes": changed(OUTCOMES, "id", "{:06}".format)},
+    "which is no better than guessing": {"predictions": changed(PREDICTIONS, "score", lambda _: CHANCE.random())},
     "set `distinct_by`": {"predictions": changed(PREDICTIONS, "id", lambda n: n // 2)},
 }
 

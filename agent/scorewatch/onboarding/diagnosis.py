@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from enum import Enum, auto
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
 from scorewatch.events.decoder import MISSING
 from scorewatch.feed.feed import FeedState
-from scorewatch.formatting import number
+from scorewatch.formatting import number, with_interval
 from scorewatch.monitor import Monitor
 from scorewatch.onboarding.mismatch import ALIKE, why_nothing_joins
 from scorewatch.onboarding.sample import PATIENCE_SECONDS, Start, open_stream
@@ -20,11 +21,14 @@ from scorewatch.outputs.summary import ALL_TIME
 from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.runtime.replay import example, why_left_out
 from scorewatch.runtime.sources import Sources
+from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, FOREVER, SECOND, date_text, duration_words, wall_clock
 from scorewatch.windows.names import OVERFLOW
 from scorewatch.windows.panes import WHOLE
 
 _RECORDS = 150_000  # of each stream
+_LONGEST_SECONDS = 60  # with a source other than files
+_ENOUGH_TO_JUDGE = 100  # labelled predictions
 _PANE_BYTES = 60_000  # a full histogram, compressed; a segment's is a quarter of that
 
 
@@ -33,35 +37,59 @@ class Note(NamedTuple):
     text: str
 
 
+class Extent(Enum):
+    """How much of the streams was read."""
+
+    ALL = auto()
+    START = auto()
+    STALLED = auto()  # less than a sample
+
+
 def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
+    if any(source.http for stream in STREAMS for source in config.sources(stream)):
+        return [Note(False, "Events that are posted cannot be sampled. `scorewatch rejects` explains the bad ones.")]
     with TemporaryDirectory(prefix="scorewatch-") as folder:
         monitor = Monitor(config, Path(folder), live=False)
-        cut = _read(monitor, sources)
+        extent = _read(monitor, sources)
         monitor.ledger.save()
         ledger_bytes = sum((Path(folder) / file).stat().st_size for file in monitor.state.ledger.files)
-        findings = [*_events(monitor), *_matches(monitor, sources, cut), *_quality(monitor)]
+        findings = [*_events(monitor), *_extent(extent), *_matches(monitor, sources, extent), *_quality(monitor)]
         return [*findings, *_disk(monitor, ledger_bytes), *_settling(monitor)]
 
 
-def _read(monitor: Monitor, sources: Sources) -> bool:
-    """Says whether the streams hold more than was read."""
+def _read(monitor: Monitor, sources: Sources) -> Extent:
+    """Files are read to the sample's end however slow the machine is. Only other sources can keep it waiting."""
     now = wall_clock()
-    deadline = time.monotonic() + PATIENCE_SECONDS
     starts: list[Start] = []
 
     def open_start(stream: str, source: StreamConfig, _: object, start: int | None) -> Start:
         starts.append(Start(open_stream(sources, source, start), _RECORDS))
         return starts[-1]
 
+    remote = not all(source.files for stream in STREAMS for source in monitor.config.sources(stream))
     with closing(MonitorLoop("", monitor, FeedState(), open_start, now, sources.registry, False, False)) as loop:
-        feed = loop.feed
-        while not loop.drained and time.monotonic() < deadline:
-            if not loop.step(now):
+        began = time.monotonic()
+        last_news = began
+        while not loop.drained:
+            if loop.step(now):
+                last_news = time.monotonic()
+            else:
                 time.sleep(0.002)
-        for stream in feed.streams.values():
+            if remote and time.monotonic() > min(last_news + PATIENCE_SECONDS, began + _LONGEST_SECONDS):
+                break
+        for stream in loop.feed.streams.values():
             for trouble in filter(None, [stream.blocked, *stream.problems]):
                 raise UserError(trouble)
-        return len(feed.drained) < len(STREAMS) or any(start.cut for start in starts)
+        return Extent.STALLED if not loop.drained else Extent.START if any(each.cut for each in starts) else Extent.ALL
+
+
+def _extent(extent: Extent) -> Iterator[Note]:
+    if extent is Extent.START:
+        yield Note(False, "That is only the start of the streams.")
+    if extent is Extent.STALLED:
+        yield Note(
+            True, "Reading stopped early, as the records came too slowly. What follows rests on too few of them."
+        )
 
 
 def _events(monitor: Monitor) -> Iterator[Note]:
@@ -86,18 +114,22 @@ def _events(monitor: Monitor) -> Iterator[Note]:
             yield Note(True, f"{text} Use bands, or raise `max_segment_values`.")
 
 
-def _matches(monitor: Monitor, sources: Sources, cut: bool) -> Iterator[Note]:
+def _matches(monitor: Monitor, sources: Sources, extent: Extent) -> Iterator[Note]:
     events = monitor.state.events
     rhythms = monitor.state.history.rhythms
     if events["outcomes"] and events["predictions"]:
-        text = f"{events['outcomes'] - events['unmatched']:,} of {events['outcomes']:,} outcomes match a prediction"
+        distinct = monitor.state.counts["distinct outcomes"]
+        repeats = f", leaving out {events['outcomes'] - distinct:,} repeats" if distinct < events["outcomes"] else ""
+        text = f"{distinct - events['unmatched']:,} of {distinct:,} outcomes match a prediction{repeats}"
         if events["joined"]:
             yield Note(False, f"{text}.")
         else:
             cause = why_nothing_joins(monitor.config, sources)
             # The first labels of a busy model may all belong to predictions outside the sample.
-            yield Note(not (cut and cause.startswith(ALIKE)), f"{text}: {cause}")
+            yield Note(extent is Extent.ALL or not cause.startswith(ALIKE), f"{text}: {cause}")
     first, reported = (rhythms[stream].first for stream in STREAMS)
+    if reported < FOREVER:  # in a file that is not sorted, the oldest need not come first
+        reported = min([reported, *(run.label.oldest for run in monitor.ledger.outcomes.runs)])
     if first + max(monitor.config.horizon or DAY, DAY) < reported < FOREVER:
         yield Note(
             True,
@@ -113,7 +145,22 @@ def _quality(monitor: Monitor) -> Iterator[Note]:
     values = catalogue.estimates(reading)
     if shown := [f"{m.title} {number(values[m.key].value)}" for m in catalogue.headlines[:3] if m.key in values]:
         yield Note(False, f"On {reading.samples:,} labelled predictions: {', '.join(shown)}.")
-    yield from (Note(*doubt) for doubt in monitor.config.task.doubts(reading))
+    doubts = [Note(*doubt) for doubt in monitor.config.task.doubts(reading)]
+    yield from doubts or _no_skill(monitor, reading)
+
+
+def _no_skill(monitor: Monitor, reading: Reading) -> Iterator[Note]:
+    """Columns that have nothing to do with each other give numbers too."""
+    catalogue = monitor.config.catalogue
+    metrics = [*catalogue.named(*monitor.config.task.chance_metrics), *catalogue.headlines]
+    for metric in metrics:
+        if metric.chance is not None and (estimate := metric.of(reading)):
+            if (estimate.value if estimate.lower is None else estimate.lower) <= metric.chance:
+                found = f"{metric.title} is {with_interval(estimate)}, which is no better than guessing"
+                enough = reading.samples >= _ENOUGH_TO_JUDGE and reading.evidence >= reading.enough
+                fix = "Check the columns of the output and the label" if enough else "There are too few rows to tell"
+                yield Note(enough, f"{found}. {fix}.")
+            return
 
 
 def _disk(monitor: Monitor, ledger_bytes: int) -> Iterator[Note]:

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from scorewatch.config import loading as configs
+from scorewatch.config.stream import StreamConfig
+from scorewatch.errors import UserError
 from scorewatch.onboarding.proposal import propose
 from scorewatch.onboarding.sample import documents
 from scorewatch.runtime.sources import Sources
-from scorewatch.sampling.profile import columns
+from scorewatch.sampling.profile import Column, columns
 from scorewatch.sampling.roles import Proposal, Roles
 from scorewatch.tasks.registry import TASKS
 
@@ -25,16 +27,31 @@ def _flow(value: Any) -> str:
     return listed.strip()[1:-1]
 
 
-def draft(name: str, top: dict[str, Any], streams: dict[str, dict[str, Any]], task: str | None, folder: Path) -> str:
-    """`top` holds the keys above `monitors`. Relative paths are written as seen from `folder`."""
+def draft(
+    name: str,
+    top: dict[str, Any],
+    streams: dict[str, dict[str, Any]],
+    task: str | None,
+    told: dict[str, dict[str, str | None]],
+    folder: Path,
+) -> str:
+    """`top` holds the keys above `monitors`, and `told` the columns that the user named, by stream and role.
+
+    Relative paths are written as seen from `folder`.
+    """
     config = configs.parse(top | {"monitors": {name: {"task": task or next(iter(TASKS)), **streams}}}, Path.cwd())
     monitor = config.monitors[name]
     with closing(Sources(config)) as sources:
-        predictions, outcomes = (
-            columns(*documents(sources, stream, _RECORDS), stream.time_format)
-            for stream in (*monitor.predictions, *monitor.outcomes)
-        )
-    proposal = propose(predictions, outcomes, monitor.side_by_side, task)
+        served = Roles("predictions", _columns(sources, monitor.predictions[0]))
+        reported = Roles("outcomes", _columns(sources, monitor.outcomes[0]))
+    for roles in served, reported:
+        for role, path in told[roles.stream].items():
+            if path:
+                roles.tell(role, path)
+    if "id" in served.told and "id" not in reported.told:
+        with suppress(UserError):  # or else it is found by its values
+            reported.tell("id", served.told["id"].path)
+    proposal = propose(served, reported, monitor.side_by_side, task)
     lines = [
         "# Drafted by `scorewatch init`. Read the guesses, then run `scorewatch check --sample -c` on this file.",
         *(f"{key}: {_flow(value)}" for key, value in top.items()),
@@ -45,6 +62,13 @@ def draft(name: str, top: dict[str, Any], streams: dict[str, dict[str, Any]], ta
         *(f"    {line}" for line in _monitor(proposal, streams, folder)),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _columns(sources: Sources, stream: StreamConfig) -> list[Column]:
+    found = columns(*documents(sources, stream, _RECORDS), stream.time_format)
+    if not found:
+        raise UserError(f"The records in {stream.place} have no values to learn from.")
+    return found
 
 
 def _monitor(proposal: Proposal, streams: dict[str, dict[str, Any]], folder: Path) -> Iterator[str]:
@@ -66,5 +90,6 @@ def _stream(roles: Roles, given: dict[str, Any], folder: Path) -> Iterator[str]:
         ]
         keys["files"] = paths[0] if len(paths) == 1 else paths
     yield from (f"{key}: {_flow(value)}" for key, value in keys.items() if value)
+    yield from (f"# UNSURE: {doubt}" for doubt in roles.doubts)
     if roles.fields:
         yield f"fields: {_flow(roles.fields)}  # any other field is read under its own name"

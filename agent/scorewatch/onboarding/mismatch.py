@@ -7,6 +7,7 @@ from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamName
 from scorewatch.events import values as raw
 from scorewatch.events.decoder import Decoder
+from scorewatch.events.ids import respelled
 from scorewatch.onboarding.sample import chunks
 from scorewatch.runtime.sources import Sources
 from scorewatch.time import NEVER, duration_text, duration_words
@@ -24,6 +25,11 @@ def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> 
         return f"the ids match, but {apart}, and `horizon` is {duration_text(config.horizon)}."
     if shared or not served or not reported:
         return "the predictions that they belong to were rejected, or the outcomes withdrawn."
+    for difference, plain in ("case", str.casefold), ("leading zeros", lambda key: key.lstrip("0")):
+        twins = {plain(key): key for key in served}
+        if twin := next((key for key in reported if plain(key) in twins), None):
+            found = f"`{twin:.80}` in the outcomes, and `{twins[plain(twin)]:.80}` in the predictions"
+            return f"ids differ in {difference}: {found}."
     here, there = (next(iter(ids))[:80] for ids in (reported, served))
     if _shape(here) == _shape(there):
         return f"{ALIKE} (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
@@ -37,7 +43,9 @@ def _times_by_id(config: MonitorConfig, stream: StreamName, sources: Sources | N
     times: dict[str, int] = {}
     for chunk in chunks(sources, source):
         values = decoder.mapping.fields(chunk).values
-        pairs = zip(raw.identifiers(values["id"]).to_pylist(), decoder.times(values["ts"]).tolist(), strict=True)
+        pairs = zip(
+            respelled(raw.identifiers(values["id"])).to_pylist(), decoder.times(values["ts"]).tolist(), strict=True
+        )
         times |= {key: at for key, at in pairs if key}
         if len(times) > _IDS:
             break

@@ -13,14 +13,16 @@ from scorewatch.events.mapping import reader_for
 from scorewatch.events.values import text_of
 from scorewatch.runtime.sources import Sources
 from scorewatch.sources.files import Files
-from scorewatch.sources.source import Chunk, Poll, Source
+from scorewatch.sources.source import Chunk, Poll, Selection, Selective, Source
 
-PATIENCE_SECONDS = 12
+PATIENCE_SECONDS = 12  # with a source that gives nothing
+_MAX_CELLS = 3_000_000
+_MAX_TABLE_BYTES = 8 << 20  # of a chunk of Parquet, whose rows may hold thousands of numbers
 
 
 def open_stream(sources: Sources | None, stream: StreamConfig, start: int | None = None) -> Source:
     """Files are taken to be complete, so that one that cannot be read is an error."""
-    return sources.open(stream, {}, start) if sources and stream.topic else Files(stream, {}, follow=False)
+    return Files(stream, {}, follow=False) if stream.files or not sources else sources.open(stream, {}, start)
 
 
 class Start:
@@ -43,6 +45,10 @@ class Start:
         self._left -= sum(len(c.data) for c in poll.chunks)
         return poll
 
+    def select(self, wanted: Selection) -> None:
+        if isinstance(self._source, Selective):
+            self._source.select(wanted)
+
     def close(self) -> None:
         self._source.close()
 
@@ -62,6 +68,8 @@ def chunks(sources: Sources | None, stream: StreamConfig) -> Iterator[Chunk]:
             if poll.problems:
                 raise UserError(poll.problems[0])
             yield from (chunk for chunk in poll.chunks if len(chunk.data))
+            if poll.chunks or stream.files:
+                deadline = time.monotonic() + PATIENCE_SECONDS
             if not any(poll.lag.values()):
                 return
             time.sleep(0 if poll.chunks else 0.02)
@@ -87,6 +95,9 @@ def documents(sources: Sources, stream: StreamConfig, most: int) -> tuple[list[d
     fault = ""
     reader = cache(lambda kind: reader_for(kind, None, (), stream, sources.registry))
     for chunk in chunks(sources, stream):
+        if chunk.format == "parquet" and chunk.data.nbytes > _MAX_TABLE_BYTES:
+            chunk.data = chunk.data[: len(chunk.data) * _MAX_TABLE_BYTES // chunk.data.nbytes + 1]
+            most = min(most, len(found) + len(chunk.data))
         try:
             records = reader(chunk.format).read(chunk)
         except Unavailable as cause:
@@ -94,9 +105,10 @@ def documents(sources: Sources, stream: StreamConfig, most: int) -> tuple[list[d
         faulty = {each.record for each in records.faults}
         for index, (document, beside) in enumerate(zip(records.documents or (), _beside(chunk), strict=False)):
             if document and index not in faulty:
-                found.append(document | beside)
+                found.append({**chunk.constants, **document, **beside})
         fault = fault or next((f" At {chunk.place(f.record)}: {f.detail}." for f in records.faults if f.detail), "")
         decimal_comma |= records.decimal_comma
+        most = min(most, _MAX_CELLS // len(found[0])) if found else most
         if len(found) >= most:
             break
     if not found:

@@ -18,6 +18,7 @@ def propose(proposal: Proposal) -> None:
     first = next((each[0] for each in items.present if isinstance(each, list) and each), None)
     if isinstance(first, dict) and (key := next((key for key in first if re.search(r"id$|item|sku", key, re.I)), None)):
         served.fields["items"] = {"expr": f'{items.path}[*]."{key}"'}
+    outcomes.output = outcomes.told.get("label")
     judgements = outcomes.named("relevance grades judgements relevant clicks clicked", lambda c: not c.scalar)
     if not outcomes.give("relevance", judgements or outcomes.best("", lambda c: isinstance(c.example, list))):
         outcomes.require("item", outcomes.best("item doc product clicked", lambda c: c.scalar), "the clicked item")
