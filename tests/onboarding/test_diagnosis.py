@@ -100,6 +100,7 @@ TROUBLE = {
     "0 of 500 outcomes match a prediction, leaving out 1,000 repeats": {"outcomes": PREFIXED * 3},
     "ids differ in leading zeros": {"outcomes": changed(OUTCOMES, "id", "{:06}".format)},
     "which is no better than guessing": {"predictions": changed(PREDICTIONS, "score", lambda _: CHANCE.random())},
+    "so the metrics are biased": {"predictions": changed(PREDICTIONS, "score", lambda p: p + 0.3 * CHANCE.random())},
     "set `distinct_by`": {"predictions": changed(PREDICTIONS, "id", lambda n: n // 2)},
 }
 

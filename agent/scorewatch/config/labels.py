@@ -37,7 +37,7 @@ def name_of(text: str) -> str:
 
 def category_of(text: str) -> str:
     """One spelling for a segment's value, whichever format it came in. Empty for a gap."""
-    text = " ".join(unicodedata.normalize("NFC", text).strip("\0").split())
+    text = re.sub("[ \u00a0\u202f]+", " ", unicodedata.normalize("NFC", text.strip("\0").strip()))
     if text in _NO_CATEGORY:
         return ""
     if text.lower() in ("true", "false"):

@@ -25,8 +25,9 @@ MAX_TEXT_BYTES = 1024
 MAX_NAME_LENGTH = 200
 MAX_LIST_LENGTH = 10_000
 MAX_NUMBER = 1e30
-# What a rejected label must look like to be counted by its text. Any other may be personal, or only a word for a gap.
-_LABEL_LIKE = re.compile(r"(?!(unknown|pending|missing|unlabell?ed|-+)$)[\w +.-]{1,24}", re.IGNORECASE)
+# What a rejected label must look like to be counted by its text. Any other may be personal, or is of no class.
+_UNDECIDED = "unknown|pending|missing|unlabell?ed|maybe|unsure|uncertain|undecided|inconclusive|tbd|error|invalid|-+"
+_LABEL_LIKE = re.compile(rf"(?!({_UNDECIDED})$)[\w +.-]{{1,24}}", re.IGNORECASE)
 _SIZE_EDGES = np.array([0, 1, 10, 100, 1e3, 1e4, 1e5, 1e6])
 _SIZES = ["below 0", *(f"from {low:,.0f} to {high:,.0f}" for low, high in pairwise(_SIZE_EDGES)), "from 1,000,000"]
 _BAD_ID = f"expected text of at most {MAX_TEXT_BYTES} bytes, or a number that is not rounded"
