@@ -4,10 +4,20 @@ import codecs
 import re
 from datetime import UTC, datetime
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from scorewatch.config.expressions import BESIDE, checked, paths_read
 from scorewatch.config.sql import SqlSource
@@ -17,6 +27,7 @@ StreamName = Literal["predictions", "outcomes"]
 STREAMS: tuple[StreamName, StreamName] = ("predictions", "outcomes")
 Format = Literal["json", "csv", "parquet", "avro", "protobuf"]
 _WAYS = ("path", "constant", "first", "join", "expr", "columns")
+_FILE_PATH: TypeAdapter[Path] = TypeAdapter(FilePath, config=ConfigDict(defer_build=True))
 Expression = Annotated[str, AfterValidator(checked)]
 
 
@@ -36,6 +47,20 @@ def _encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise ValueError("unknown encoding. Write it like utf-8, windows-1252 or utf-16") from None
     return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _path_or_uri(given: Any, info: ValidationInfo) -> Path | str:
+    if not isinstance(given, str | Path):
+        raise ValueError("write a path, a glob, a folder or a URI")
+    if not isinstance(given, str) or not re.match(r"\w+://", given):
+        return _FILE_PATH.validate_python(given, context=info.context)
+    if not re.match(r"(s3|gs|gcs|abfss?)://[^/?*]", given):
+        raise ValueError("write the URI of objects like s3://bucket/prefix/**/*.parquet, or with gs:// or abfs://")
+    if re.match(r"\w+://[^/]*:[^/]*@", given) or re.search(r"[?&]sig=", given):
+        raise ValueError(
+            "secrets stay out of the config. The store's own variables, such as AWS_ACCESS_KEY_ID, are used"
+        )
+    return given
 
 
 class FieldSource(Section):
@@ -88,7 +113,7 @@ class StreamConfig(Section):
     belongs = "under `predictions` or `outcomes`"
 
     topic: str | None = Field(None, pattern=r"^[a-zA-Z0-9._-]{1,249}$")
-    files: Listed[FilePath] = Field(default_factory=list)
+    files: Listed[Annotated[Path | str, PlainValidator(_path_or_uri)]] = Field(default_factory=list)
     sql: SqlSource | None = None
     http: bool = False
     format: Format | None = None
@@ -166,4 +191,6 @@ class StreamConfig(Section):
             return "HTTP"
         if self.sql:
             return f"the query `{' '.join(self.sql.query.split())}` on {self.sql.url.env or self.sql.url.file}"
-        return f"topic {self.topic}" if self.topic else ", ".join(map(str, self.files))
+        if self.topic:
+            return f"topic {self.topic}"
+        return ", ".join(str(each) if isinstance(each, Path) else each.partition("?")[0] for each in self.files)

@@ -86,7 +86,8 @@ def _stream(roles: Roles, given: dict[str, Any], folder: Path) -> Iterator[str]:
     keys: dict[str, Any] = given | {"time_format": roles.time_format}
     if "files" in keys:
         paths = [
-            path if os.path.isabs(path) else os.path.relpath(os.path.expanduser(path), folder) for path in keys["files"]
+            path if os.path.isabs(path) or "://" in path else os.path.relpath(os.path.expanduser(path), folder)
+            for path in keys["files"]
         ]
         keys["files"] = paths[0] if len(paths) == 1 else paths
     yield from (f"{key}: {_flow(value)}" for key, value in keys.items() if value)

@@ -113,7 +113,7 @@ class FileReader(ABC):
         little = not self.has_begun or (len(self.marks) < 2 and storable(entry.path) != self.path)
         if not self.fits(entry.path) or (little and self.stamp and entry.stamp != self.stamp):
             return False
-        if self.content is None or (entry.stamp != self.stamp and not self.content.direct):
+        if self.content is None or (entry.stamp != self.stamp and (entry.store.whole_files or not self.content.direct)):
             self.close()
             self.content = self.content_of(entry)
         self.content.entry = entry

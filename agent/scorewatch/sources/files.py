@@ -15,13 +15,15 @@ from scorewatch.sources.source import Cursor, Poll, Selection
 from scorewatch.sources.store import Entry
 
 _SCAN_EVERY_SECONDS = 1.0
+_FILES_A_SCAN = 2000  # more are looked at less often
 _POLL_SECONDS = 0.5  # after so long, the remaining files wait for the next poll
 _MAX_OPEN_FILES = 64
 _UNOPENED = "file (not opened yet)"  # as a partition, these keep the stream from running ahead of them
 
 
-def matching(patterns: list[Path]) -> list[Path]:
-    return [Path(entry.path) for entry in Listing(patterns).entries().values()]
+def matching(patterns: list[Path | str]) -> list[Path]:
+    local = [pattern for pattern in patterns if isinstance(pattern, Path)]
+    return [Path(entry.path) for entry in Listing(local, follow=False).entries().values()]
 
 
 class Files:
@@ -31,13 +33,13 @@ class Files:
         """Without `follow` the files are taken to be complete, and one that cannot be read is an error."""
         self._stream = stream
         self._follow = follow
-        self._listing = Listing(stream.files)
+        self._listing = Listing(stream.files, follow)
         self._readers = Readers(stream, cursors, follow)
         self._listed: dict[str, Entry] = {}
         self._new: list[Entry] = []  # files without a reader, the next to open last
         self._failures: dict[str, tuple[Entry, Exception]] = {}  # by identity
         self._traced: set[str] = set()  # the readers whose rotations have been looked for
-        self._scanned = -_SCAN_EVERY_SECONDS
+        self._next_scan = 0.0
         self._turn = 0  # the reader with which the next poll starts
         if not follow:
             self._scan_once()
@@ -60,7 +62,7 @@ class Files:
         if not self._new:  # any of which may be the copy of a file that has gone
             self._readers.forget_old()
             self._traced &= self._readers.by_name.keys()
-        self._scanned = time.monotonic()
+        self._readers.revive(self._listed)
         # A file is tried again when it changes or is renamed, and at every scan if the system refused it.
         self._failures = {
             identity: (entry, error)
@@ -116,8 +118,9 @@ class Files:
             self._failures[entry.identity] = entry, error
 
     def poll(self, paused: Collection[str]) -> Poll:
-        if self._follow and time.monotonic() - self._scanned >= _SCAN_EVERY_SECONDS:
+        if self._follow and time.monotonic() >= self._next_scan:
             self._scan()
+            self._next_scan = time.monotonic() + _SCAN_EVERY_SECONDS * max(len(self._listed) / _FILES_A_SCAN, 1)
         poll = Poll()
         deadline = time.monotonic() + _POLL_SECONDS
         self._read_on(paused, poll, deadline)
@@ -161,6 +164,7 @@ class Files:
         except (OSError, UserError) as error:
             assert reader.content
             reader.close()
+            reader.lag = 0  # until the next scan
             self._fail(reader.content.entry, error)
             if not reader.has_begun:  # under another name, it may turn out to be another kind of file
                 self._readers.forget(reader)

@@ -2,12 +2,19 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from scorewatch.errors import UserError
 from scorewatch.sources.delta import LOG, DeltaTable
 from scorewatch.sources.disk import Disk
 from scorewatch.sources.store import Entry, Store
+
+
+def _bucket(uri: str, follow: bool) -> Store:
+    from scorewatch.sources.bucket import Bucket  # its libraries take long to load
+
+    return Bucket(uri, follow)
 
 
 def _table_folder(path: str) -> str:
@@ -29,11 +36,12 @@ def _other_table(store: Store, folder: str) -> str | None:
 class Listing:
     """A store for each pattern, and the logs of the tables that they lead into."""
 
-    def __init__(self, patterns: list[Path]) -> None:
+    def __init__(self, patterns: Sequence[Path | str], follow: bool) -> None:
+        """A pattern that is text is the URI of objects."""
         devices: dict[int, int] = {}
-        self.stores: list[Store] = [Disk(pattern, devices) for pattern in patterns]
+        self.stores = [Disk(each, devices) if isinstance(each, Path) else _bucket(each, follow) for each in patterns]
         self.problems: list[str] = []  # tables that cannot be read
-        self.named = set(map(str, patterns))
+        self.named = {str(each) if isinstance(each, Path) else each.partition("?")[0] for each in patterns}
         self._tables: dict[str, DeltaTable] = {}
         self._plain_folders: set[str] = set()
 

@@ -78,6 +78,13 @@ class Readers:
         """Those that have a file, or have yet to look for theirs."""
         return [reader for reader in self if reader not in self._released_at]
 
+    def revive(self, listed: dict[str, Entry]) -> None:
+        """Those whose file is back just as it was, as after a volume or a table's log could not be read for a while."""
+        for reader in list(self._released_at):
+            entry = listed.get(reader.identity)
+            if entry and entry.stamp == reader.stamp and not self.was_replaced(reader, entry):
+                del self._released_at[reader]
+
     def unread(self, entries: list[Entry]) -> list[Entry]:
         """Without those that a reader has now, or has finished."""
         if not entries:

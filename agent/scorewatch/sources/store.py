@@ -42,6 +42,15 @@ class Store(Protocol):
     def open(self, path: str) -> BinaryIO: ...
 
 
+def matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """A path against a glob, both split at their slashes."""
+    if not pattern or not names:
+        return not pattern and not names
+    if pattern[0] == "**":
+        return len(pattern) == 1 or any(matches(names[start:], pattern[1:]) for start in range(len(names)))
+    return fnmatchcase(names[0], pattern[0]) and matches(names[1:], pattern[1:])
+
+
 def is_data(names: Sequence[str], pattern: Sequence[str]) -> bool:
     """A wildcard matches no folder or file that its writer has marked as its own, unless the pattern has that mark.
 
