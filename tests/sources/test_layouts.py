@@ -7,8 +7,10 @@ import pyarrow.parquet
 import pytest
 
 from scorewatch.errors import UserError
+from scorewatch.events.decoder import Decoder
 from scorewatch.runtime.replay import replay
 from scorewatch.sources import files
+from scorewatch.time import wall_clock
 from tests.driving import monitor_config, summary_of, values, write_lines
 from tests.sources.test_files import Follower, rows
 
@@ -103,3 +105,36 @@ def test_table_whose_files_do_not_give_its_rows_is_refused(tmp_path, name, conte
     assert follower.news() == [] and cause in follower.problems[0]
     with pytest.raises(UserError, match=cause):
         files.Files(monitor_config(tmp_path, predictions={"files": "data"}).predictions[0], {}, follow=False)
+
+
+WIDE = {"embedding": [0.5, 0.5], "out": {"value": 2, "logits": [1.0]}, "Unit Price": 3, "a.b": 4, "inputs": [5]}
+
+
+@pytest.mark.parametrize(
+    ("prediction", "features", "read"),
+    [
+        ("out.value", [], {"out": {"value": 2}}),
+        ("unit_price", ["a.b"], {"Unit Price": 3, "a.b": 4}),
+        ({"expr": "inputs[0]"}, [], {"inputs": [5]}),
+        ("inputs[0]", ["*"], {"out": {"value": 2}, "Unit Price": 3, "a.b": 4, "inputs": [5]}),
+        ("a.b", ["embedding[*]"], {"embedding": [0.5, 0.5], "a.b": 4}),
+        ({"expr": "length(keys(@))"}, [], WIDE),
+    ],
+)
+def test_only_the_columns_in_use_are_read(tmp_path, prediction, features, read):
+    write(tmp_path / "a.parquet", [{"id": 1, "ts": 1772445600} | WIDE])
+    stream = {"files": "a.parquet", "fields": {"prediction": prediction}}
+    config = monitor_config(tmp_path, task="regression", predictions=stream, features=features)
+    decoder = Decoder(config, "predictions", config.predictions[0], [], None)
+    source = files.Files(config.predictions[0], {}, follow=False)
+    source.select(decoder.mapping.uses)
+    (chunk,) = source.poll(()).chunks
+    assert chunk.data.to_pylist() == [{"id": 1, "ts": 1772445600} | read]
+    assert decoder.decode(chunk, wall_clock()).events.size == 1
+
+
+def test_rows_without_any_column_in_use_are_rejected(tmp_path):
+    write(tmp_path / "a.parquet", [WIDE] * 3)
+    config = monitor_config(tmp_path, predictions={"files": "a.parquet"}, outcomes={"files": "*.parquet"})
+    with pytest.raises(UserError, match="3 of 3 predictions were rejected, mostly as missing_id"):
+        replay("model", config, tmp_path)

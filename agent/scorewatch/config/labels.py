@@ -13,6 +13,7 @@ _LARGEST_WHOLE_FLOAT = 2**53
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
 # How exports write a gap, or a score that sits where a label should.
 _NO_LABEL = re.compile(r"|#?n/?a|nan|nat|null|\(null\)|none|nil|undefined|\\n|<na>|<nil>|[?.]|-?\d*+[.,]\d+")
+_SPACES = re.compile("[ \u00a0\u202f]+")
 _NO_CATEGORY = {"nan", "NaN", "null", "NULL", "\\N", "<NA>"}  # but NA and None are some things' names
 
 
@@ -22,6 +23,8 @@ def whole_number(text: str) -> str:
     >>> [whole_number(text) for text in ("42.0", "0E-10", "1.0E7", "+1", "1.5E0", "1.23457E+15", "042")]
     ['42', '0', '10000000', '1', '1.5E0', '1.23457E+15', '042']
     """
+    if not text[-1:].isdigit():
+        return text
     if re.fullmatch(WRITTEN_NUMBER, text) and not re.fullmatch(_ROUNDED_BY_A_SPREADSHEET, text):
         number = Decimal(text)
         if number == int(number) and (abs(number) < _LARGEST_WHOLE_FLOAT or "e" not in text.lower()):
@@ -37,7 +40,7 @@ def name_of(text: str) -> str:
 
 def category_of(text: str) -> str:
     """One spelling for a segment's value, whichever format it came in. Empty for a gap."""
-    text = re.sub("[ \u00a0\u202f]+", " ", unicodedata.normalize("NFC", text.strip("\0").strip()))
+    text = _SPACES.sub(" ", unicodedata.normalize("NFC", text.strip("\0").strip()))
     if text in _NO_CATEGORY:
         return ""
     if text.lower() in ("true", "false"):

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -177,7 +178,7 @@ class Decoder:
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:
         written = typed.text("version")
         version = Coded(written.codes, [name.strip() for name in written.names])
-        identity = raw.hashes(pa.array(version.names, pa.string())).take(version.codes)
+        identity = _version_hashes(tuple(version.names)).take(version.codes)
         for field in self._config.distinct_by:
             identity = raw.mix(raw.mix(identity) ^ typed.written_key(field))
         weight = np.where(typed.absent("weight"), 1.0, typed.number("weight"))
@@ -189,6 +190,12 @@ class Decoder:
             "censored": (typed.choice("censored", truth_of, "expected true or false") > 0).view(np.uint8),
             **{f"segment {segment.name}": _segment(typed, segment) for segment in self._config.segments},
         }
+
+
+@lru_cache(16)
+def _version_hashes(names: tuple[str, ...]) -> Array:
+    """Chunk after chunk has the same few."""
+    return raw.hashes(pa.array(names, pa.string()))
 
 
 def _suspect_encoding(typed: Typed, chunk: Chunk) -> None:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import Any
 
 from scorewatch.config.monitor import MAX_FEATURES
-from scorewatch.events.paths import Route, heading, path_of, top_headings, unwrap
+from scorewatch.events.paths import Route, heading, is_within, overlap, path_of, top_headings, unwrap
 
 _MAX_KEYS = 10 * MAX_FEATURES  # a map whose keys are ids would otherwise be remembered without end
 _MAX_DEPTH = 16
@@ -24,10 +24,6 @@ class Kind(Enum):
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     choices = (".*".join(map(re.escape, re.split(r"\*+", pattern))) for pattern in patterns)
     return re.compile("|".join(choices) or "(?!)", re.DOTALL)
-
-
-def _is_within(path: str, outer: str) -> bool:
-    return path == outer or path.startswith((f"{outer}.", f"{outer}["))
 
 
 def opened(value: Any) -> Any:
@@ -70,6 +66,13 @@ class FeaturePaths:
             return False
         path = self._spelling(route)
         return path is not None and bool(self._wildcards.fullmatch(path) or self._enters(path) or self._is_list(path))
+
+    def may_need(self, route: Route, is_list: bool) -> bool:
+        """Whether a table's column holds a feature, or ever may."""
+        path = heading(".".join(map(str, route)))
+        if self._is_list(path) or any(overlap(path, heading(named)) for named in self.named):
+            return True
+        return not is_list and bool(self._wildcards.fullmatch(path) or self._enters(path))
 
     def columns_among(self, names: Iterable[str]) -> set[str]:
         """Those of a table's columns that hold features, or may."""
@@ -126,7 +129,7 @@ class FeaturePaths:
         if len(route) > _MAX_DEPTH or path_of(route) is None:
             return None
         path = heading("".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in route)[1:])
-        return None if any(_is_within(path, reserved) for reserved in self._reserved) else path
+        return None if any(is_within(path, reserved) for reserved in self._reserved) else path
 
     def _enters(self, path: str) -> bool:
         return any(start.startswith(f"{path}.") or f"{path}.".startswith(start) for start in self._starts)
@@ -136,7 +139,7 @@ class FeaturePaths:
 
     def _add(self, route: Route, spelling: str) -> None:
         path = path_of(route)
-        holds_reserved = any(_is_within(reserved, spelling) for reserved in self._reserved)  # such as a row of CSV
+        holds_reserved = any(is_within(reserved, spelling) for reserved in self._reserved)  # such as a row of CSV
         if path and spelling not in self._known and not holds_reserved:
             self._known.add(spelling)
             self.paths.append(path)

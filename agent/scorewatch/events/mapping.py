@@ -1,6 +1,8 @@
 """Finds each field's raw values in a chunk, as the stream's config says."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,7 +21,7 @@ from scorewatch.events.formats.json import Json
 from scorewatch.events.formats.records import Records, column, column_of
 from scorewatch.events.formats.table import Parquet
 from scorewatch.events.ids import respelled
-from scorewatch.events.paths import Walk, follow, heading, steps
+from scorewatch.events.paths import Walk, follow, heading, overlap, steps
 from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.registry import Registry
@@ -83,6 +85,7 @@ class Mapping:
         parts = [part for source in (*sources.values(), *tests) for part in source.parts()]
         self._expressions = {text: evaluator(text) for text in (stream.rows, *(p.expr for p in parts)) if text}
         self._paths = dict.fromkeys(part.path for part in parts if part.path and not part.path.startswith("$")).keys()
+        self.uses = cache(self._uses)
         self._readers: dict[Format, Reader] = {}
         self._reader(stream.format or "json")  # a missing extra or descriptor shows at the start
 
@@ -91,6 +94,16 @@ class Mapping:
             paths = None if self._expressions else self._paths  # an expression may look anywhere
             self._readers[kind] = reader_for(kind, paths, self._paths, self._stream, self._registry, self._features)
         return self._readers[kind]
+
+    def _uses(self, route: tuple[str, ...], is_list: bool) -> bool:
+        """Whether a table's column, or a part of one, may be read."""
+        path = heading(".".join(route))
+        if any(overlap(path, heading(own)) for own in self._paths):
+            return True
+        for text in self._expressions:  # which reaches a column by its name, unless it takes the whole record
+            if heading(route[0]) in heading(text) or re.search(r"@|(?<!\[)\*", text):
+                return True
+        return self._features is not None and self._features.may_need(route, is_list)
 
     def fields(self, chunk: Chunk) -> Fields:
         reader = self._reader(chunk.format)

@@ -27,6 +27,16 @@ def steps(path: str) -> Route:
     return tuple(int(index) if index else quoted or name for index, quoted, name in _STEP.findall(path)) or (path,)
 
 
+def is_within(path: str, outer: str) -> bool:
+    return path == outer or path.startswith((f"{outer}.", f"{outer}["))
+
+
+def overlap(path: str, other: str) -> bool:
+    """Whether one leads into the other, however their keys are quoted."""
+    path, other = (re.sub(r'\["([^"]+)"\]', r".\1", each) for each in (path, other))
+    return is_within(path, other) or is_within(other, path)
+
+
 def top_headings(paths: Iterable[str]) -> frozenset[str]:
     """The headings of the columns in which a table may have these paths."""
     return frozenset(heading(str(route[0])) for path in paths for route in routes(path))

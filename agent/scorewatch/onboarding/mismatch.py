@@ -41,7 +41,7 @@ def _times_by_id(config: MonitorConfig, stream: StreamName, sources: Sources | N
     source = config.sources(stream)[0]
     decoder = Decoder(config, stream, source, [], sources.registry if sources else None)
     times: dict[str, int] = {}
-    for chunk in chunks(sources, source):
+    for chunk in chunks(sources, source, decoder.mapping.uses):
         values = decoder.mapping.fields(chunk).values
         pairs = zip(
             respelled(raw.identifiers(values["id"])).to_pylist(), decoder.times(values["ts"]).tolist(), strict=True

@@ -53,10 +53,12 @@ class Start:
         self._source.close()
 
 
-def chunks(sources: Sources | None, stream: StreamConfig) -> Iterator[Chunk]:
+def chunks(sources: Sources | None, stream: StreamConfig, wanted: Selection | None = None) -> Iterator[Chunk]:
     deadline = time.monotonic() + PATIENCE_SECONDS
     trouble = None
     with closing(open_stream(sources, stream)) as source:
+        if wanted and isinstance(source, Selective):
+            source.select(wanted)
         while time.monotonic() < deadline:
             try:
                 poll = source.poll(())

@@ -1,6 +1,5 @@
 """Reads a Parquet file in chunks of rows."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,6 +11,7 @@ import pyarrow as pa
 from scorewatch.errors import UserError
 from scorewatch.sources.content import Content
 from scorewatch.sources.file import FileReader
+from scorewatch.sources.proof import checksum_of
 from scorewatch.sources.source import Chunk, Selection
 
 _CHUNK_ROWS = 1 << 16
@@ -22,22 +22,21 @@ def digest_of(content: Content) -> tuple[int, ...]:
     """As marks, which only the very same file has. Parquet is never appended to."""
     if content.entry.size > _DIGESTED_BYTES:
         return ()
-    digest = hashlib.sha256()
-    for block in content.blocks(0, content.entry.size):
-        digest.update(block)
-    return (int.from_bytes(digest.digest()[:7]),)
+    return (content.entry.size << 32 | checksum_of(content, 0, content.entry.size),)
 
 
 def _selected(fields: Any, above: tuple[str, ...], wanted: Selection) -> Iterator[str]:
     for field in fields:
         route = (*above, field.name)
-        is_list = (
-            pa.types.is_nested(field.type) and hasattr(field.type, "value_type") and not pa.types.is_map(field.type)
-        )
-        if pa.types.is_struct(field.type):
-            yield from _selected(field.type, route, wanted)
-        elif wanted(route, is_list):
+        kind = field.type
+        if pa.types.is_struct(kind) and "indices" not in kind.names:  # one of Spark's vectors is a list
+            yield from _selected(kind, route, wanted)
+        elif wanted(route, pa.types.is_nested(kind) and not _is_map(kind)):
             yield ".".join(route)
+
+
+def _is_map(kind: Any) -> bool:
+    return pa.types.is_map(kind) or getattr(getattr(kind, "value_type", None), "names", None) == ["key", "value"]
 
 
 def _range_index(file: Any) -> Callable[[int, int], dict[str, Any]]:

@@ -43,16 +43,16 @@ class Proof(NamedTuple):
             return self
         if content.direct and not self.ends_alike(content):
             return None
-        checksum = _checksum(content, 0, self.covered, 0)
+        checksum = checksum_of(content, 0, self.covered)
         if checksum != self.checksum:
             return None
         if self.covered == self.end:
             return self
-        whole = self._replace(checksum=_checksum(content, self.covered, self.end, checksum), covered=self.end)
+        whole = self._replace(checksum=checksum_of(content, self.covered, self.end, checksum), covered=self.end)
         return whole if self.ends_alike(content) else None
 
 
-def _checksum(content: Content, start: int, end: int, checksum: int) -> int:
+def checksum_of(content: Content, start: int, end: int, checksum: int = 0) -> int:
     for block in content.blocks(start, end):
         checksum = zlib.crc32(block, checksum)
     return checksum

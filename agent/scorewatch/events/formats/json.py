@@ -13,7 +13,7 @@ from scorewatch.columns import Array
 from scorewatch.events import values as raw
 from scorewatch.events.faults import BLANK, NOT_UTF8, Fault, excerpt
 from scorewatch.events.feature_paths import FeaturePaths
-from scorewatch.events.formats.json_shape import Shape
+from scorewatch.events.formats.json_shape import Piece, Shape
 from scorewatch.events.formats.records import Records, column
 from scorewatch.events.paths import UNREADABLE, steps
 from scorewatch.events.values import Values
@@ -46,16 +46,16 @@ class Json:
             if records.documents is not None:
                 records.documents += piece
             if self._shape:
-                self._add_columns(self._shape.finder(piece), parts, records.count)
+                self._add_columns(self._shape.piece(piece), parts, records.count)
             records.count += len(piece)
             piece.clear()  # so that the next piece reuses its memory
         for path in self._paths:
             records.columns[path] = raw.chain(parts[path]) if path in parts else pa.nulls(records.count)
         return records
 
-    def _add_columns(self, find: Callable[[Any], Any], parts: dict[str, list[Values]], earlier: int) -> None:
+    def _add_columns(self, piece: Piece, parts: dict[str, list[Values]], earlier: int) -> None:
         for path in self._paths:
-            if values := column(find, path):
+            if values := column(piece.at, path):
                 parts.setdefault(path, [pa.nulls(earlier)]).append(raw.pack(values))
 
     def _pieces(self, packed: Packed, records: Records) -> Iterator[list[Any]]:

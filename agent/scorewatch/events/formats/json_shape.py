@@ -29,7 +29,7 @@ class Shape:
     def __init__(self, paths: Collection[str], features: FeaturePaths | None = None) -> None:
         self._getters: dict[Route, Callable[[Any], Any]] = {}
         self._met = features.met if features and features.searching else {}
-        self._slots = self._slots_for([route for path in paths for route in routes(path)], (), "")
+        self._slots = self._slots_for([route for path in paths for route in routes(path)], ())
         self._fields = _fields(self._slots)
         struct = _struct(self._fields)
         self.decoder = msgspec.json.Decoder(struct)
@@ -38,15 +38,15 @@ class Shape:
         self.unseen = frozenset(self._slots)
         self._expect()
 
-    def _slots_for(self, below: list[Route], above: Route, prefix: str) -> dict[str, _Slot]:
+    def _slots_for(self, below: list[Route], above: Route) -> dict[str, _Slot]:
         rests: dict[str, list[Route]] = {}
         for route in filter(_fits, below):
             rests.setdefault(str(route[0]), []).append(route[1:])
         slots = {}
         for number, (key, further) in enumerate(rests.items()):
             name = f"f{number}"
-            self._getters[*above, key] = attrgetter(prefix + name)
-            inner = self._slots_for(further, (*above, key), f"{prefix}{name}.") if all(map(_fits, further)) else None
+            self._getters[*above, key] = attrgetter(name)
+            inner = self._slots_for(further, (*above, key)) if all(map(_fits, further)) else None
             slots[key] = _Slot(name, inner)
         return slots
 
@@ -82,27 +82,41 @@ class Shape:
             self.unseen -= seen
             self._expect()
 
-    def finder(self, records: list[Any]) -> Callable[[Route], list[Any] | None]:
-        """Gives the values at a route, or None where no record can have one."""
-        walks: dict[Route, Walk] = {}
+    def piece(self, records: list[Any]) -> "Piece":
+        return Piece(records, self._getters, self.unseen)
 
-        def from_slot(known: Route, route: Route) -> list[Any]:
-            if known == route:
-                return list(map(self._getters[known], records))
-            if known not in walks:
-                walks[known] = Walk(from_slot(known, known))
-            return walks[known].at(route[len(known) :])
 
-        def find(route: Route) -> list[Any] | None:
-            if route[0] in self.unseen or route[:1] not in self._getters:
-                return None
-            known = next(route[:end] for end in range(len(route), 0, -1) if route[:end] in self._getters)
-            try:
-                return from_slot(known, route)
-            except AttributeError:  # something else stands where an object should, such as a string that holds one
-                return from_slot(route[:1], route)
+class Piece:
+    """Some decoded records, and the objects inside them that have been taken out so far."""
 
-        return find
+    def __init__(self, records: list[Any], getters: dict[Route, Callable[[Any], Any]], unseen: frozenset[str]) -> None:
+        self._getters = getters
+        self._unseen = unseen
+        self._objects: dict[Route, list[Any]] = {(): records}
+        self._walks: dict[Route, Walk] = {}
+
+    def at(self, route: Route) -> list[Any] | None:
+        """None where no record can have a value."""
+        if route[0] in self._unseen or route[:1] not in self._getters:
+            return None
+        known = next(route[:end] for end in range(len(route), 0, -1) if route[:end] in self._getters)
+        try:
+            return self._below(known, route)
+        except AttributeError:  # something else stands where an object should, such as a string that holds one
+            return self._below(route[:1], route)
+
+    def _below(self, slot: Route, route: Route) -> list[Any]:
+        if slot == route:
+            return self._in_slot(slot)
+        if slot not in self._walks:
+            self._walks[slot] = Walk(self._in_slot(slot))
+        return self._walks[slot].at(route[len(slot) :])
+
+    def _in_slot(self, slot: Route) -> list[Any]:
+        above = slot[:-1]
+        if above not in self._objects:
+            self._objects[above] = self._in_slot(above)
+        return list(map(self._getters[slot], self._objects[above]))
 
 
 def _fits(route: Route) -> bool:

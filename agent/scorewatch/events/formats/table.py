@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,8 @@ _MAX_VECTOR_SIZE = 10_000
 
 def _plain(values: Any, shortest: bool = True) -> Values:
     """A narrow float is read by its `shortest` spelling, so that a score of 0.7 meets a threshold of 0.7."""
+    if values.type == pa.string():
+        return values
     if pa.types.is_dictionary(values.type):
         values = values.dictionary_decode()
     kind = values.type
@@ -27,7 +30,8 @@ def _plain(values: Any, shortest: bool = True) -> Values:
         if kind != pa.float64() and shortest:
             values = values.cast(pa.float32()).cast(pa.string())
         values = values.cast(pa.float64())
-        return pc.if_else(pc.is_nan(values), None, values)  # NaN is how data frames write a gap
+        gaps = np.isnan(values.to_numpy(zero_copy_only=False))  # NaN is how data frames write one
+        return pc.if_else(gaps, None, values) if gaps.any() else values
     if pa.types.is_timestamp(kind) and kind.unit == "ns":
         return values.cast(pa.timestamp("us", kind.tz), safe=False)
     if pa.types.is_struct(kind) and set(kind.names) == {"type", "size", "indices", "values"}:
@@ -83,7 +87,9 @@ def records_of(
     def find(path: str) -> Values:
         route = (path,) if path in columns or heading(path) in by_heading else steps(path)
         first, *rest = route
-        values = columns.get(str(first), by_heading.get(heading(str(first)), pa.nulls(count)))
+        values = columns.get(str(first), by_heading.get(heading(str(first))))
+        if values is None:
+            return pa.nulls(count)
         while rest and pa.types.is_struct(values.type) and values.type.get_field_index(str(rest[0])) >= 0:
             values = pc.struct_field(values, [values.type.get_field_index(str(rest.pop(0)))])
         if not rest:
