@@ -58,7 +58,16 @@ def test_printed_null_is_no_id(text):
 
 @pytest.mark.parametrize(
     ("label", "positive", "value"),
-    [("+1", None, 1), ("0E-10", None, 0), ("1,0", None, 1), ("+1", 1, 1), ("-1", 1, 0), ("yes", 1, 1), ("N", "F", 0)],
+    [
+        ("+1", None, 1),
+        ("0E-10", None, 0),
+        ("1,0", None, 1),
+        ("+1", 1, 1),
+        ("-1", 1, 0),
+        ("yes", 1, 1),
+        ("N", "F", 0),
+        ("none", "fraud", 0),
+    ],
 )
 def test_label_is_read(label, positive, value):
     assert only(monitor(positive_label=positive), lines({"id": 1, "label": label}), "outcomes")["value"] == value

@@ -12,7 +12,7 @@ _ROUNDED_BY_A_SPREADSHEET = r"[0-9](\.[0-9]{1,5})?E\+(1[1-9]|[2-9][0-9])"
 _LARGEST_WHOLE_FLOAT = 2**53
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), 1) | dict.fromkeys(("0", "false", "f", "no", "n"), 0)
 # How exports write a gap, or a score that sits where a label should.
-_NO_LABEL = re.compile(r"|#?n/?a|nan|nat|null|\(null\)|none|nil|undefined|\\n|<na>|<nil>|[?.]|-?\d*+[.,]\d+")
+_NO_LABEL = re.compile(r"|#?n/?a|nan|nat|null|\(null\)|nil|undefined|\\n|<na>|<nil>|[?.]|-?\d*+[.,]\d+")
 _SPACES = re.compile("[ \u00a0\u202f]+")
 _NO_CATEGORY = {"nan", "NaN", "null", "NULL", "\\N", "<NA>"}  # but NA and None are some things' names
 
@@ -49,7 +49,8 @@ def category_of(text: str) -> str:
 
 
 def is_gap(text: str) -> bool:
-    return bool(_NO_LABEL.fullmatch(name_of(text).casefold()))
+    """Python prints None, whereas `none` is more often the name of a class."""
+    return text.strip() == "None" or bool(_NO_LABEL.fullmatch(name_of(text).casefold()))
 
 
 def truth_of(text: str, positive_label: str | None = None) -> int | None:
@@ -60,4 +61,4 @@ def truth_of(text: str, positive_label: str | None = None) -> int | None:
     positive = name_of(positive_label).casefold()
     if name == positive or (positive in ("1", "yes") and _TRUTHS.get(name) == 1):
         return 1
-    return None if is_gap(name) else 0
+    return None if is_gap(text) else 0

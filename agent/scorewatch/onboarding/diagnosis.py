@@ -46,8 +46,6 @@ class Extent(Enum):
 
 
 def diagnose(config: MonitorConfig, sources: Sources) -> list[Note]:
-    if any(source.http for stream in STREAMS for source in config.sources(stream)):
-        return [Note(False, "Events that are posted cannot be sampled. `scorewatch rejects` explains the bad ones.")]
     with TemporaryDirectory(prefix="scorewatch-") as folder:
         monitor = Monitor(config, Path(folder), live=False)
         extent = _read(monitor, sources)

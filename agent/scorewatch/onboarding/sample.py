@@ -22,7 +22,9 @@ _MAX_TABLE_BYTES = 8 << 20  # of a chunk of Parquet, whose rows may hold thousan
 
 def open_stream(sources: Sources | None, stream: StreamConfig, start: int | None = None) -> Source:
     """Files are taken to be complete, so that one that cannot be read is an error."""
-    return Files(stream, {}, follow=False) if stream.files or not sources else sources.open(stream, {}, start)
+    if stream.http:
+        raise UserError("Events from HTTP cannot be sampled. Post some: the answer names each one that is rejected.")
+    return sources.open(stream, {}, start) if sources and not stream.files else Files(stream, {}, follow=False)
 
 
 class Start:

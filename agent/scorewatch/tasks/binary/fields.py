@@ -11,9 +11,11 @@ from scorewatch.events.values import within_rounding
 from scorewatch.tasks.binary import signs
 from scorewatch.tasks.binary.settings import BinarySettings
 
+_NO_LABEL_ADVICE = "this looks like a gap or a score. If it is a label, `map` it under `fields`"
+
 
 def _truths(settings: BinarySettings, typed: Typed, field: str, advice: str = "") -> Array:
-    expected = f"expected `{settings.positive_label}` or another label" if settings.positive_label else LABEL_ADVICE
+    expected = _NO_LABEL_ADVICE if settings.positive_label else LABEL_ADVICE
     return typed.choice(field, lambda text: truth_of(text, settings.positive_label), expected + advice)
 
 
