@@ -19,6 +19,7 @@ from scorewatch.ledger.ledger import Joined, JoinTerms, Ledger, LedgerState
 from scorewatch.ledger.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
 from scorewatch.time import DAY, FOREVER, MINUTE, NEVER, floor
 from scorewatch.windows.clocks import move_clocks, ran_ahead, step_back
+from scorewatch.windows.delays import STEPS, late_rows
 from scorewatch.windows.history import History, HistoryState, Shortening
 from scorewatch.windows.panes import WHOLE, Panes
 
@@ -175,6 +176,8 @@ class Monitor:
         if labelled.size:
             self.history.add(task.reading_type.labelled(task, labelled), labelled)
             counts["joined"] = int(labelled["sign"] @ (labelled["delay"] >= 0))
+            if (late := late_rows(self.config, labelled, self.ledger.terms.default)).size:
+                self.history.add_by_delay(task.reading_type.labelled(task, late), late, STEPS)
 
     def _in_reach(self, stream: str, events: Table, counts: Counter[str]) -> Table:
         """Without the events that the ledger no longer reaches back to. Their periods are incomplete."""

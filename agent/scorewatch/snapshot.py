@@ -18,7 +18,7 @@ from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 CLASSES_EXPORTED = 20
-VIEWS: tuple[View, View] = ("settled", "provisional")
+VIEWS: tuple[View, ...] = ("settled", "provisional", "projected")
 
 
 class Result(NamedTuple):
@@ -27,7 +27,7 @@ class Result(NamedTuple):
     view: View
     metrics: dict[str, Estimate]
     classes: dict[str, dict[str, Estimate]]
-    early: dict[str, float]  # drift and estimates, by gauge name
+    early: dict[str, float]  # drift, estimates and the share of labels that is in, by gauge name
 
 
 @dataclass(frozen=True)
@@ -84,19 +84,40 @@ class WindowResults:
         self._config = engine.config
         self._known: list[dict[tuple[Scope, View, int], tuple[object, Result]]] = [{}, {}]  # whole, segments
         self._basis: tuple[object, object] = None, None  # of drift and estimates
+        self._projected: list[Result] = []
         self._pass: Iterator[None] | None = None
 
     @property
     def values(self) -> tuple[Result, ...]:
-        return tuple(result for known in self._known for _, result in known.values())
+        return *(result for known in self._known for _, result in known.values()), *self._projected
 
     def refresh_whole(self) -> None:
         basis = self._engine.state.output.profile, self._engine.state.learning.reference
         if any(now is not before for now, before in zip(basis, self._basis, strict=True)):
             self._basis = basis
             self._known[0] = {}
-        for _ in self._refresh([(view, window) for view in VIEWS for window in self._config.windows], False):
+        for _ in self._refresh([(view, window) for view in VIEWS[:2] for window in self._config.windows], False):
             pass
+
+    def refresh_projected(self) -> None:
+        """The lead and headline metrics, and those that a rule asks for."""
+        history = self._history
+        catalogue = history.catalogue
+        asked = catalogue.named(*(rule.metric for rule in self._config.alerts if rule.view == "projected"))
+        metrics = [metric for metric in (*history.leads, *catalogue.headlines, *asked) if metric.can_be_projected]
+        scene = self._engine.scene
+        self._projected = []
+        for window in self._config.windows:
+            period = history.bounds("projected", window, False, history.state.clocks["predictions"])
+            versions = [version for version in history.panes.versions(*period) if version]
+            for scope in WHOLE, *map(Scope, versions if len(versions) > 1 else ()):
+                if found := scene.young.view(scope, period, min(history.state.clocks.values()), scene.levels()):
+                    estimates = {metric.key: each for metric in metrics if (each := found.estimate(metric))}
+                    self._projected.append(
+                        Result(scope, window, "projected", estimates, {}, {"labels_in": found.share})
+                    )
+                    if len(versions) == 1:  # a lone version is the pool
+                        self._projected.append(self._projected[-1]._replace(scope=Scope(versions[0])))
 
     def refresh_segments(self, seconds: float) -> bool:
         """Work on for about this long, so that thousands of segments never stall ingestion. Says whether it is done."""

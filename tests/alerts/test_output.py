@@ -41,7 +41,7 @@ def test_minutes_turned_into_seconds_page_though_an_hour_has_few_rows():
 def test_a_moved_output_warns_without_labels():
     story = waiting_for_labels(9)
     assert not story.incidents()
-    story.tell(fraud(story.random, shift=0.9), labelled=0)
+    story.tell(fraud(story.random, shift=1.2), labelled=0)
     assert [(i.name, i.severity) for i in story.incidents()] == [("OutputDrifted", "warning")]
 
 
@@ -74,3 +74,21 @@ def test_an_hour_in_which_only_a_dominant_class_comes_is_no_break():
         rows = intents(story.random, 6000)
         story.tell(Table(rows, prediction=1 + (story.random.random(6000) < 0.018).astype(np.uint16)), labelled=0)
     assert not story.pages
+
+
+def test_a_less_broken_day_neither_ends_the_alert_nor_is_learned():
+    story = waiting_for_labels(12)
+    for factor in [8, 8, 8, 4, 8, 8, 8]:
+        rows = fraud(story.random)
+        story.tell(Table(rows, score=rows["score"] / factor), labelled=0)
+    assert (story.pages[-1].name, story.pages[-1].ended) == ("OutputBroken", None) and len(story.pages) == 1
+    for _ in range(2):
+        story.tell(fraud(story.random), labelled=0)
+    assert story.pages[0].ending == "resolved"
+
+
+def test_a_weekly_rhythm_is_no_drift():
+    story = Story(horizon="45d", settle="45d", every=7 * DAY)
+    for day in range(70):
+        story.tell(fraud(story.random, 3000, shift=1.5 * (day % 7 > 4)), labelled=0)
+    assert not story.incidents()

@@ -45,7 +45,7 @@ def test_a_dead_label_feed_is_one_incident_that_names_the_stream(tmp_path):
 def test_an_outage_of_hours_is_recorded_with_its_end(tmp_path):
     found = alerts(tmp_path, events(outcome=lambda day, event: not 6.25 < day < 6.5 and event))
     assert (found["OutcomesSilent"]["started"][:13], found["OutcomesSilent"]["ended"][:13]) == (
-        "2020-01-12T07",
+        "2020-01-12T11",
         "2020-01-12T13",
     )
 
@@ -131,3 +131,18 @@ def test_label_coverage_that_recovers_ends_its_alert():
     for labelled in [1] * 7 + [0.3] * 3 + [1] * 3:
         story.tell(deliveries(story.random), labelled=labelled)
     assert [incident.ending for incident in story.incidents("LabelCoverageFell")] == ["resolved"]
+
+
+def test_a_model_that_was_silent_before_the_agent_started_is_not_healthy():
+    story = Story()
+    story.history.state.rhythms["predictions"].observe(np.arange(START, START + 5 * DAY, MINUTE))
+    story.engine.judge_streams({}, Live(START + 15 * DAY, True, {}))
+    assert "for 10 days" in story.incidents("PredictionsSilent")[0].summary
+
+
+def test_a_gap_of_hours_in_sparse_data_is_no_silence(tmp_path):
+    def kept(event):
+        return not 6 * 24 < event["id"] < 6 * 24 + 14
+
+    streams = [list(filter(kept, stream)) for stream in events(step=HOUR)]
+    assert alerts(tmp_path, streams) == {}

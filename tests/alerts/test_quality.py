@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from scorewatch.alerts.user_rule import z_threshold
 from scorewatch.columns import Coded, Table
-from scorewatch.reference.reference import with_values
-from scorewatch.stats.change import z_threshold
+from scorewatch.reference.reference import stated
 from scorewatch.time import DAY, HOUR, MINUTE
+from scorewatch.windows.panes import WHOLE
 from tests.stories import MODELS, START, Story, deliveries, fraud
 
 QUICK = {"windows": ["2d", "7d"], "reference_days": 14}  # daily steps
@@ -87,7 +88,7 @@ def test_a_collapse_pages_while_the_reference_is_learned_and_never_becomes_healt
     for _ in range(25):
         story.tell(fraud(story.random, fall=2.0))
     (page,) = story.pages
-    assert page.started <= START + 8 * DAY and page.ended is None
+    assert page.started <= START + 12 * DAY and page.ended is None
     assert story.engine.reference.levels["pr_auc"].value > 0.52
 
 
@@ -127,8 +128,8 @@ def regions(story, size):
 
 def test_one_bad_segment_pages_as_that_segment_and_ends_as_retired():
     story = Story(task="regression", segments=["region"], **QUICK)
-    for day in range(32):
-        if day < 21:
+    for day in range(35):
+        if day < 24:
             story.add(deliveries(story.random, 100, fall=3.0 * (day >= 17)), region="north")
         story.tell(deliveries(story.random, 5000), region=regions(story, 5000))
     (page,) = story.pages
@@ -137,17 +138,26 @@ def test_one_bad_segment_pages_as_that_segment_and_ends_as_retired():
 
 def test_a_model_wide_fall_pages_once_whatever_its_windows_and_segments():
     story = Story(task="regression", segments=["region"], reference_days=7)
-    for day in range(14):
+    for day in range(20):
         story.tell(deliveries(story.random, 2000, fall=2.0 * (day >= 9)), region=regions(story, 2000))
     assert len([incident for incident in story.incidents() if incident.severity == "critical"]) == 1
 
 
-def test_one_bad_day_does_not_keep_the_alert_on_for_the_longest_window():
-    story = healthy(Story(task="regression", reference_days=7), 9, deliveries)
-    story.tell(deliveries(story.random, fall=9.0))
-    healthy(story, 5, deliveries)
-    (page,) = story.pages
-    assert page.ending == "resolved" and page.ended - page.started < 4 * DAY
+@pytest.mark.parametrize("days", [1, 2, 3])
+@pytest.mark.parametrize(("task", "fall"), [("regression", 5.0), ("binary", 2.5), ("multiclass", 1.5)])
+def test_a_storm_warns_but_never_pages_and_is_soon_over(task, fall, days):
+    story = healthy(Story(task=task, reference_days=14), 20, MODELS[task])
+    for _ in range(days):
+        story.tell(MODELS[task](story.random, fall=fall))
+    healthy(story, 6, MODELS[task])
+    assert not story.pages
+    assert [incident.ending for incident in story.incidents("MetricWorsened")] == ["resolved"]
+
+
+def test_a_steady_model_can_be_set_to_page_on_one_bad_day():
+    story = healthy(Story(task="regression", reference_days=7, persistence="1d"), 9, deliveries)
+    story.tell(deliveries(story.random, fall=2.0))
+    assert [page.name for page in story.pages] == ["QualityFell"]
 
 
 def test_too_few_labels_neither_end_an_alert_nor_pass_for_healthy():
@@ -216,14 +226,78 @@ def test_a_slide_that_all_segments_share_pages_once_though_only_the_largest_can_
     assert len(story.pages) == 1
 
 
-@pytest.mark.parametrize(("task", "hours"), [("regression", 24), ("regression", 30), ("multiclass", 24)])
-def test_an_incident_of_hours_recovers_at_any_time_of_day(task, hours):
-    story = healthy(Story(task=task, reference_days=7), 9, MODELS[task])
-    story.tell(MODELS[task](story.random, 200), 2 * HOUR)
-    story.tell(MODELS[task](story.random, 500 * hours, fall=2.0), hours * HOUR)
-    for _ in range(4):
-        story.tell(MODELS[task](story.random, 12_000))
-    assert [page.ending for page in story.pages] == ["resolved"]
+@pytest.mark.parametrize("task", ["regression", "multiclass", "binary"])
+def test_an_alert_ends_within_days_of_the_fix_and_a_second_break_pages_again(task):
+    story = healthy(Story(task=task, reference_days=14), 20, MODELS[task])
+    for fall in [2.0] * 8 + [0.0] * 10 + [2.0] * 8:
+        story.tell(MODELS[task](story.random, fall=fall))
+    first, second = story.pages
+    assert (first.ending, second.ending) == ("resolved", None)
+    assert first.ended <= START + 32 * DAY
+
+
+def test_a_break_on_top_of_a_lasting_fall_pages_again():
+    story = healthy(Story(task="regression", reference_days=14), 20, deliveries)
+    for fall in [1.0] * 15 + [5.0] * 8:
+        story.tell(deliveries(story.random, fall=fall))
+    assert [page.ending for page in story.pages] == ["worsened", None]
+    story.tell(deliveries(story.random, season=0))
+    assert story.pages[-1].name == "OutputBroken"
+
+
+def test_a_day_on_which_the_labels_hardly_vary_is_no_incident():
+    story = healthy(Story(task="regression", reference_days=7), 12, deliveries)
+    story.tell(Table(value=30 + story.random.normal(size=1000), prediction=30 + 4 * story.random.normal(size=1000)))
+    assert story.config.catalogue["r2"].of(story.history.day(WHOLE, story.now - DAY)).upper < -5
+    assert not story.pages
+
+
+@pytest.mark.parametrize("size", [30, 2000])
+def test_actuals_in_the_wrong_unit_page_within_hours(size):
+    story = healthy(Story(task="regression"), 12, lambda random: deliveries(random, size))
+    rows = deliveries(story.random, size)
+    story.tell(Table(rows, value=60 * rows["value"]))
+    assert [page.name for page in story.pages] == ["R2BelowZero"]
+    assert story.pages[0].started <= START + 12 * DAY + 12 * HOUR
+
+
+def test_a_forecast_that_is_worse_than_the_mean_from_the_start_pages():
+    story = Story(task="regression")
+    for _ in range(5):
+        story.tell(Table(deliveries(story.random, 300), prediction=deliveries(story.random, 300)["prediction"]))
+    assert [(page.name, page.ended) for page in story.pages] == [("R2BelowZero", None)]
+
+
+def test_traffic_that_moves_to_a_harder_segment_warns_but_never_pages():
+    story = Story(task="regression", segments=["city"], reference_days=14)
+    for day in range(32):
+        story.add(deliveries(story.random, 2000 if day >= 18 else 300, fall=3.0), city="hard")
+        story.tell(deliveries(story.random), city="easy")
+    assert not story.pages and story.incidents("MetricWorsened")
+
+
+def test_days_that_no_forecast_gets_right_are_not_the_models():
+    def pages(baseline_too):
+        story = Story(task="regression", reference_days=14)
+        for day in range(30):
+            rows = deliveries(story.random, fall=2.0 * (day >= 18))
+            naive = rows["value"] * np.exp(
+                0.26 * (1 + 2 / 3 * (baseline_too and day >= 18)) * story.random.normal(size=1000)
+            )
+            story.tell(Table(rows, baseline=naive) | {"has baseline": np.ones(1000, np.uint8)})
+        return len(story.pages)
+
+    assert (pages(True), pages(False)) == (0, 1)
+
+
+def test_a_bad_deploy_pages_within_hours_and_names_its_version_and_a_fix_ends_it():
+    story = healthy(Story(task="regression", reference_days=7), 12, lambda random: deliveries(random, 5000))
+    story.tell(deliveries(story.random, 1500, fall=2.0), 7 * HOUR, "v42")
+    (page,) = story.pages
+    assert page.paged_as.version == "v42" and "version v42" in page.summary and page.started <= story.now - 5 * HOUR
+    for _ in range(2):
+        story.tell(deliveries(story.random, 5000), version="v43")
+    assert story.pages == [page] and page.ending == "resolved"
 
 
 def test_a_version_that_only_pauses_is_not_rolled_back():
@@ -237,7 +311,7 @@ def test_a_version_that_only_pauses_is_not_rolled_back():
 
 def test_stated_values_leave_the_other_metrics_to_be_learned():
     story = healthy(Story(task="regression", **QUICK), 2, deliveries)
-    story.engine.set_reference(with_values(None, {"mae": 3.3}, "values"))
+    story.engine.set_reference(stated({"mae": 3.3}, "values"))
     healthy(story, 14, deliveries)
     for _ in range(7):
         story.tell(deliveries(story.random, season=1.5))
@@ -247,5 +321,23 @@ def test_stated_values_leave_the_other_metrics_to_be_learned():
 
 def test_a_model_card_without_the_lead_metric_is_no_blind_start():
     story = healthy(Story(task="regression", reference="model_card", model_card={"r2": 0.8}), 5, deliveries)
-    story.tell(deliveries(story.random, fall=3))
+    for _ in range(6):
+        story.tell(deliveries(story.random, fall=5))
     assert [page.metric for page in story.pages] == ["mae"]
+
+
+def test_a_backlog_raises_what_stepping_through_it_does():
+    def alerts(every):
+        story = Story(3, every, task="regression", reference_days=7)
+        for hour in range(0, 40 * 24, 6):
+            day = hour / 24
+            rows = deliveries(
+                story.random, 600, fall=2.0 * (12 <= day < 20 or day >= 33.25), season=1 + 59 * (day == 27.5)
+            )
+            story.tell(rows, 6 * HOUR, "v2" if day >= 33.25 else "v1")
+        story.catch_up()
+        return [(i.name, i.started, i.ended, i.part_of, i.fired_on) for i in story.incidents()]
+
+    stepped = alerts(0)
+    assert {"QualityFell", "OutputBroken"} <= {name for name, *_ in stepped}
+    assert alerts(99 * DAY) == stepped

@@ -8,28 +8,33 @@ from heapq import merge
 
 import msgspec
 
+from scorewatch.alerts.deploys import WATCHED_FOR
 from scorewatch.alerts.explanation import explain
-from scorewatch.alerts.incident import Incident
-from scorewatch.alerts.lifecycle import Lifecycle, LifecycleState
+from scorewatch.alerts.incident import Incident, LifecycleState
+from scorewatch.alerts.lifecycle import Lifecycle
 from scorewatch.alerts.registry import rules_for
 from scorewatch.alerts.rule import UNKNOWN, Findings, Rule, RulePace, Status, StreamReport
 from scorewatch.alerts.scene import Live, Scene
-from scorewatch.alerts.window_rule import WindowRule
-from scorewatch.reference.learning import Learning
+from scorewatch.alerts.steps import Step, steps_of
+from scorewatch.reference.learning import Learning, Lesson
 from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
+from scorewatch.stats.drift import OutputProfile
 from scorewatch.stats.metric import Metric
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
+from scorewatch.windows.blocking import follow_blocking
+from scorewatch.windows.blocks import Blocks, BlocksState
 from scorewatch.windows.clocks import settled_edge
-from scorewatch.windows.completeness import LOADING_FOR, measure_completeness
+from scorewatch.windows.completeness import LOADING_FOR, Completeness
 from scorewatch.windows.history import History, Period
-from scorewatch.windows.panes import WHOLE, Scope
+from scorewatch.windows.panes import WHOLE
 from scorewatch.windows.recipes import FORMAT_1_RECIPE
 from scorewatch.windows.rollbacks import Rollout, follow_rollouts
-from scorewatch.windows.trend import Trend, record_trend
-from scorewatch.windows.versions import is_retired
+from scorewatch.windows.trend import Trend, forget_trend
+from scorewatch.windows.versions import is_retired, last_change
 
-_WORTH_JUDGING = 0.05  # of a day's rows. Fewer late ones wait for the next step
+_WORTH_JUDGING = 0.05  # of a day's labels. Fewer late ones change no judgement
+_WORTH_LEARNING = 0.25
 
 
 class EngineState(msgspec.Struct):
@@ -37,14 +42,16 @@ class EngineState(msgspec.Struct):
 
     time: int = NEVER
     provisional: int = NEVER  # the last step of the prediction clock that was judged
+    projected: int = NEVER  # likewise of the slower clock
+    blocks: BlocksState = msgspec.field(default_factory=BlocksState)
     learning: Learning = msgspec.field(default_factory=Learning)
     output: UsualOutput = msgspec.field(default_factory=UsualOutput)
     lifecycle: LifecycleState = msgspec.field(default_factory=LifecycleState)
     memories: dict[str, bytes] = {}  # of each rule
     findings: dict[str, Findings] = {}  # each rule's latest
-    revised: int = 0  # the revisions of settled days that have been judged
+    revisions: dict[int, int] = {}  # of each settled day, as it was last judged
     recipe: int = FORMAT_1_RECIPE  # under which the rules last learned what is usual
-    fresh_from: dict[tuple[str, Scope], int] = {}
+
     rollouts: dict[str, Rollout] = {}
     rolled_back: frozenset[str] = frozenset()
     trend: Trend = {}
@@ -61,7 +68,10 @@ class Engine:
     def adopt(self, state: EngineState) -> None:
         """Go on from this state, under the present config."""
         self.state = state
-        self.scene = Scene(self.history)
+        self.blocks = Blocks(self.history, state.blocks)
+        self.scene = Scene(self.history, self.blocks, state.lifecycle)
+        self.scene.as_of = floor(state.projected, DAY) if state.projected > NEVER else NEVER
+        self._completeness = Completeness(self.history)
         self.rules = rules_for(self.scene)
         for rule in self.rules.values():
             rule.memory = self._memory_of(rule, state)
@@ -71,7 +81,6 @@ class Engine:
         self._set_scene()
         self._restarted = True
         self._wall = FOREVER
-        self._revisions = dict(self.history.state.revisions)
 
     @staticmethod
     def _memory_of(rule: Rule, state: EngineState) -> msgspec.Struct:
@@ -82,9 +91,8 @@ class Engine:
         scene = self.scene
         scene.reference = self.reference
         scene.output = self.state.output
-        scene.rolled_back = self.state.rolled_back
-        scene.firing = self.state.lifecycle.firing
-        scene.fresh_from = self.state.fresh_from
+        scene.restarts = self.state.learning.restarts
+        scene.rolled_back = scene.young.without = self.state.rolled_back
         for rule in self.rules.values():
             rule.start_over()
 
@@ -95,9 +103,7 @@ class Engine:
         for name, findings in self._findings.items():
             wanted = {WHOLE, *self.lifecycle.firing(name)}
             self.state.findings[name] = {
-                scope: finding._replace(change=None)
-                for scope, finding in findings.items()
-                if scope in wanted or finding.status == Status.BAD
+                scope: finding for scope, finding in findings.items() if scope in wanted or finding.status == Status.BAD
             }
 
     def observe(self, report: StreamReport) -> None:
@@ -114,31 +120,37 @@ class Engine:
 
     @property
     def watched(self) -> list[Metric]:
-        """The metrics whose day-to-day variation is measured for segments too."""
+        """The metrics whose day-to-day variation is learned."""
+        task = self.config.task
         own = [rule.metric for rule in self.config.alerts if rule.worsens_by]
-        return [
-            *self.history.leads,
-            *self.config.catalogue.named(*own, *self.config.task.traffic_metrics, "label_coverage"),
-        ]
+        others = self.config.catalogue.named(*own, *task.watched_metrics, "label_coverage")
+        return list({m.key: m for m in (*self.history.leads, *self.config.catalogue.headlines, *others)}.values())
 
     def set_reference(self, reference: Reference | None) -> None:
         """None learns one anew, from the days that settle next. Alerts that the new one clears end at once."""
         state = self.state
-        if reference and reference.source == "values":  # they stand above the rest, which is still learned
-            state.learning.stated |= {key: level.value for key, level in reference.levels.items()}
+        learning = state.learning
+        about_the_model = [i for i in state.lifecycle.firing if self.rules[i.name].subject in ("quality", "output")]
+        if reference and reference.source == "values":  # they stand above the rest
+            learning.stated |= {key: level.value for key, level in reference.levels.items()}
         else:
-            state.learning = Learning(reference, next_day=floor(self.history.state.settled, DAY))
+            learning.given = reference
+            learning.stated = {}
+        if reference is None or about_the_model:
+            learning.restarts = sorted({*learning.restarts, *(floor(i.since, DAY) for i in about_the_model)})
+            learning.restart(floor(max(self.history.state.settled, 0), DAY))
         profile = reference.outputs if reference else None
         if profile or reference is None:
-            today = floor(max(self.history.state.clocks["predictions"], 0), DAY)
-            state.output = UsualOutput(profile, since=today or None, frozen=bool(profile))
-            for rule in self.rules.values():
-                if rule.subject == "output":
-                    rule.memory = rule.memory_type()
-        state.fresh_from.clear()
-        about_the_model = [i for i in state.lifecycle.firing if self.rules[i.name].subject in ("quality", "output")]
+            self._forget_outputs(profile)
         self._start_over(about_the_model, "reference changed")
         state.lifecycle.revision += 1
+
+    def _forget_outputs(self, profile: OutputProfile | None) -> None:
+        today = floor(max(self.history.state.clocks["predictions"], 0), DAY)
+        self.state.output = UsualOutput(profile, since=today or None, frozen=bool(profile))
+        for rule in self.rules.values():
+            if rule.subject == "output":
+                rule.memory = rule.memory_type()
 
     def advance(self, live: Live | None = None) -> None:
         """Step up to where the clocks are."""
@@ -147,95 +159,164 @@ class Engine:
         clocks = history.state.clocks
         if clocks["predictions"] == NEVER:
             return
-        self.scene.forget_readings()
+        self.scene.panes_changed()
+        self._completeness.forget()
+        self._wall = live.wall if live else FOREVER
         if self._restarted and state.provisional > NEVER:
+            self._follow_settings()
             self._start_over([], "")
         self._restarted = False
-        self._wall = live.wall if live else FOREVER
         state.provisional = min(state.provisional, clocks["predictions"])  # a clock may have stepped back
+        state.projected = min(state.projected, *clocks.values())
         state.time = min(state.time, max(clocks.values()))
-        self._follow_revisions()
+        if history.state.settled < self.blocks.state.until:
+            self.blocks.reopen(floor(history.state.settled, DAY))
+        if live is None or live.caught_up:
+            self._follow_revisions()
         edge = settled_edge(history)
-        before = state.time
         now = max(clocks.values())
-        settle = history.settle
-        settling = self._steps(max(history.state.settled, history.state.first), edge)
-        serving = self._steps(max(state.provisional, history.state.first), clocks["predictions"])
-        steps = merge(
-            ((min(max(end + settle, before), now), True, end) for end in settling),
-            ((max(end, before), False, end) for end in serving),
-        )
-        for time, settled, end in steps:
-            state.time = max(state.time, time)
-            self.scene.forget_readings()
-            if settled:
-                self._settle(end)
-            else:
-                self._serve(end)
-            self._update_timers()
+        finest = history.state.steps[0].finest
+        paces: list[tuple[RulePace, int, int, int]] = [
+            ("settled", history.state.settled, edge, history.settle),
+            ("provisional", state.provisional, clocks["predictions"], 0),
+            ("projected", state.projected, min(clocks.values()), 0),
+        ]
+        steps = [
+            steps_of(pace, self._of_pace(pace), Period(max(last, history.state.first), until), delay, self._next_timer)
+            for pace, last, until, delay in paces
+            if floor(until, finest) > max(last, history.state.first)
+        ]
+        for step in merge(*steps, key=lambda step: step.time):
+            state.time = max(state.time, min(step.time, now))
+            self.scene.up_to_date = step.time >= now - 2 * DAY
+            self._take(step)
+        self.scene.up_to_date = True
         history.state.settled = edge
         state.time = max(state.time, now)
-        state.provisional = max(state.provisional, floor(clocks["predictions"], history.state.steps[0].finest))
+        self._serve(max(state.provisional, floor(clocks["predictions"], finest)))
+        state.projected = max(state.projected, floor(min(clocks.values()), finest), NEVER)
         self._update_timers()
+
+    def _of_pace(self, pace: RulePace) -> list[Rule]:
+        return [rule for rule in self.rules.values() if rule.pace == pace]
+
+    def _next_timer(self, pace: RulePace, after: int) -> int:
+        """When a wait of this pace runs out, or a rollback would have to be seen."""
+        lifecycle = self.state.lifecycle
+        if not lifecycle.pending and not lifecycle.firing:
+            return FOREVER
+        rules = self.rules
+        due = [since + rules[name].options.hold for name, _, since in lifecycle.pending if rules[name].pace == pace]
+        for incident in lifecycle.firing:
+            if incident.clear_since is not None and rules[incident.name].pace == pace:
+                due.append(incident.clear_since + rules[incident.name].keep_firing_for)
+        paging = any(incident.severity == "critical" for incident in lifecycle.firing)
+        if paging and pace == "provisional" and (deploy := last_change(self.history, after)):
+            due += [after + 1] if after < self.history.state.versions.entries[deploy.version].last + DAY else []
+        finest = self.history.state.steps[0].finest
+        return min((ceil(time, finest) for time in due if time > after), default=FOREVER)
+
+    def _take(self, step: Step) -> None:
+        rules = step.rules
+        if step.pace == "settled":
+            self._settle(step.clock)
+        elif step.pace == "provisional":
+            self._serve(step.clock)
+        else:
+            self.state.projected = step.clock
+            self.scene.as_of = floor(step.clock, DAY)
+            if self.scene.young.matters and not step.clock % DAY:
+                self.history.state.settled = max(self.history.state.settled, step.clock - self.history.settle)
+                rules = [*(rule for rule in self.rules.values() if rule.reads_young_days), *rules]
+        for rule in rules:
+            if (findings := rule.judge(self._clock(rule))) is not None:
+                self._findings[rule.name] = findings
+                self._update(rule)
+        self._update_timers()
+        if step.pace == "settled" and not step.clock % DAY:
+            self._learn()
+        if step.pace == "provisional" and not step.clock % DAY:
+            self.state.output.learn(self.history, step.clock, self.scene.troubled(WHOLE), self.state.rolled_back)
+
+    def _clock(self, rule: Rule) -> int:
+        state = self.state
+        return {"settled": self.history.state.settled, "provisional": state.provisional}.get(rule.pace, state.projected)
+
+    def _follow_settings(self) -> None:
+        """What was learned under other settings is learned again from the days that have been made anew."""
+        if self.state.recipe != self.history.state.recipe and not self.history.state.stale:
+            if self.state.recipe in self.history.state.recipes and self.history.recipes.changes_since(
+                self.state.recipe
+            ):
+                self.state.learning.forget()
+                self._forget_outputs(None)
+                self.blocks.reopen(NEVER)
+            self.state.recipe = self.history.state.recipe
 
     def _follow_revisions(self) -> None:
         """Judge again when late events have changed settled days, and withdraw the alerts that rested on those."""
         history = self.history
+        state = self.state
+        if history.state.stale:
+            return
+        self._follow_settings()
+        changes = {
+            day: abs(count - state.revisions.get(day, 0)) / max(history.day(WHOLE, day).joined, 1)
+            for day, count in history.state.revisions.items()
+            if count != state.revisions.get(day)
+        }
+        days = {day for day, share in changes.items() if share >= _WORTH_JUDGING}
+        loaded = {day for day, since in history.state.loading.items() if self._wall - since >= LOADING_FOR}
+        if not days and not loaded:
+            return
         revisions = history.state.revisions
-        total = sum(revisions.values())
-        loaded = any(self._wall - since >= LOADING_FOR for since in history.state.loading.values())
-        if total == self.state.revised and not loaded:
-            return
-        days = [day for day, count in revisions.items() if count != self._revisions.get(day)]
-        rows = sum(history.day(WHOLE, day).samples for day in days) / max(len(days), 1)
-        if not loaded and abs(total - self.state.revised) < _WORTH_JUDGING * rows:
-            return
-        self.state.revised = total
-        self._revisions = dict(revisions)
-        measure_completeness(history, days, self._wall)
-        for day in days:
-            if day + DAY <= history.state.settled:
-                record_trend(self.state.trend, history, day + DAY, history.leads)
-        firing = self.state.lifecycle.firing
-        judged = [i for i in firing if self._findings.get(i.name, {}).get(i.scope, UNKNOWN).status > Status.GOOD]
+        state.revisions = {day: n for day, n in state.revisions.items() if day in revisions}
+        state.revisions |= {day: revisions[day] for day in days}
+        flipped = self._completeness.measure(days | loaded, self._wall)
+        for day in days | flipped:
+            forget_trend(state.trend, day)
+        self.blocks.reopen(min(days | flipped, default=FOREVER))
+        self.scene.young.forget()
+        learning = state.learning
+        anew = flipped | {day for day in days if changes[day] >= _WORTH_LEARNING}
+        if any(learning.since <= day < learning.next_day for day in anew):
+            learning.forget()
+        judged = [
+            i
+            for i in state.lifecycle.firing
+            if self._findings.get(i.name, {}).get(i.scope, UNKNOWN).status > Status.GOOD
+        ]
         self._start_over([i for i in judged if self.rules[i.name].subject == "quality"], "withdrawn")
 
-    def _steps(self, after: int, until: int) -> list[int]:
-        """The ends of the panes in between. Steps within a day are skipped where no short window holds data."""
-        finest = self.history.state.steps[0].finest
-        first = floor(after, finest) + finest
-        steps: list[int] = []
-        if first > until:
-            return steps
-        for day in range(floor(first, DAY), until + 1, DAY):
-            step = finest if self.history.panes.days(day - 2 * DAY, day + DAY) else DAY
-            steps += range(max(day, ceil(first, step)), min(day + DAY, until + 1), step)
-        return steps
-
     def _settle(self, edge: int) -> None:
-        history = self.history
-        state = self.state
-        history.state.settled = edge
-        if measure_completeness(history, (), self._wall):
-            self._set_scene()
-        self._judge("settled", edge)
+        self.history.state.settled = max(self.history.state.settled, edge)
         if not edge % DAY:
-            record_trend(state.trend, history, edge, history.leads)
-            for incident in state.lifecycle.firing:  # what they say of segments and cause is kept up to date
-                finding = self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN)
-                if incident.part_of is None and finding.status == Status.BAD:
-                    explain(incident, finding, self.rules[incident.name])
-        learning = state.learning
-        if not learning.frozen and learning.advance(history, edge, self._troubled(), self.watched, state.rolled_back):
+            self.blocks.reopen(min(self._completeness.measure((), self._wall), default=FOREVER))
+            self._cut_blocks()
+
+    def _cut_blocks(self) -> None:
+        history = self.history
+        self.blocks.watch(self.watched, history.leads)
+        self.blocks.cut(floor(history.state.settled, DAY), self.state.rolled_back)
+        if not history.state.settled // DAY % 7:
+            gone = history.state.settled - history.config.history
+            tracks = self.blocks.state.tracks
+            over = {scope: history.state.settled - WATCHED_FOR if scope.version else gone for scope in tracks}
+            self.blocks.drop(s for s in tracks if s != WHOLE and is_retired(history, s, over[s]))
+
+    def _learn(self) -> None:
+        lesson = Lesson(self.history, self.blocks, self.watched, self.scene.troubled, self.state.rolled_back)
+        if self.state.learning.advance(lesson, floor(self.history.state.settled, DAY)):
             self._set_scene()
 
     def _serve(self, clock: int) -> None:
         """A step of the prediction clock."""
-        self.state.provisional = clock
-        self._follow_rollbacks(clock)
-        self._judge("provisional", clock)
-        if not clock % DAY:
-            self.state.output.learn(self.history, clock, self._troubled(), self.state.rolled_back)
+        state = self.state
+        period = Period(max(state.provisional, floor(self.history.state.first, DAY)), clock)
+        state.provisional = clock
+        if period.start < period.end:
+            self._follow_rollbacks(period)
+            follow_blocking(self.history, period)
 
     def judge_streams(
         self, outcome_hours: Mapping[int, tuple[int, int]], live: Live | None, ended: Collection[str] = ()
@@ -256,41 +337,25 @@ class Engine:
         if live and (live.caught_up or live.stalled):
             self.lifecycle.announce(live.wall)
 
-    def _troubled(self) -> list[Period]:
-        """Prediction times under a model-wide critical alert, which nothing should be learned from."""
-        periods = []
-        for incident in self.state.lifecycle.incidents:
-            model_wide = incident.severity == "critical" and incident.scope.segment is None and incident.onset
-            if not model_wide or incident.ending in ("reference changed", "rolled back"):
-                continue
-            if incident.ended is None:
-                periods.append(Period(incident.since, FOREVER))
-            else:
-                labelled = incident.name not in self.rules or self.rules[incident.name].subject == "quality"
-                delay = min(self.history.settle, incident.ended - incident.since) if labelled else 0
-                periods.append(Period(incident.since, incident.ended - delay))
-        return periods
-
-    def _judge(self, pace: RulePace, clock: int) -> None:
-        for rule in self.rules.values():
-            if rule.pace == pace and (findings := rule.judge(clock)) is not None:
-                self._findings[rule.name] = findings
-                self._update(rule)
-
     def _update(self, rule: Rule) -> None:
         history = self.history
         time = self.state.time
-        for scope, incident in self.lifecycle.firing(rule.name).items():
-            if scope != WHOLE and is_retired(history, scope, time):
-                self.lifecycle.end(incident, time, "retired")
-        findings = {
-            scope: finding
-            for scope, finding in self._findings[rule.name].items()
-            if scope == WHOLE or finding.status != Status.BAD or not is_retired(history, scope, time)
-        }
-        clock = history.state.settled if rule.pace == "settled" else self.state.provisional
-        for incident in self.lifecycle.update(rule, findings, time, clock):
+        findings = self._findings[rule.name]
+        if not rule.outlives_traffic:
+            for scope, incident in self.lifecycle.firing(rule.name).items():
+                if scope != WHOLE and is_retired(history, scope, time):
+                    self.lifecycle.end(incident, time, "retired")
+            findings = {
+                scope: finding
+                for scope, finding in findings.items()
+                if scope == WHOLE or finding.status != Status.BAD or not is_retired(history, scope, time)
+            }
+        for incident in self.lifecycle.update(rule, findings, time, self._clock(rule)):
             explain(incident, findings[incident.scope], rule)
+            learning = self.state.learning
+            if incident.covered in self.scene.troubled(WHOLE) and learning.rests_on(incident.covered):
+                learning.forget()
+                self._learn()
 
     def _update_timers(self) -> None:
         lifecycle = self.state.lifecycle
@@ -300,37 +365,39 @@ class Engine:
             if name in waiting and name in self._findings and rule.pace != "streams":
                 self._update(rule)
 
-    def _follow_rollbacks(self, clock: int) -> None:
+    def _follow_rollbacks(self, period: Period) -> None:
         """A version that was rolled back leaves the pool that rules judge, and so its alerts end."""
         state = self.state
-        gone = follow_rollouts(self.history, state.rollouts, Period(clock - self.history.state.steps[0].finest, clock))
+        gone = follow_rollouts(self.history, state.rollouts, period)
         if gone == state.rolled_back:
             return
         new = gone - state.rolled_back
+        changed = (gone ^ state.rolled_back) & state.rollouts.keys()
         state.rolled_back = gone
-        suspects = [
-            incident
-            for incident in state.lifecycle.firing
-            if self.rules[incident.name].subject == "quality"
-            and incident.scope.version in (None, *new)
-            and new.intersection(incident.versions)
-        ]
+        self.blocks.reopen(min((floor(state.rollouts[version].first, DAY) for version in changed), default=FOREVER))
+        self.scene.young.forget()
+        suspects = [i for i in state.lifecycle.firing if self.rules[i.name].subject == "quality"]
+        for incident in [i for i in suspects if i.paged_as.version in new]:
+            self.lifecycle.end(incident, state.time, "rolled back")
+        suspects = [i for i in suspects if i.ended is None and not i.scope.version and new.intersection(i.versions)]
         self._start_over(suspects, "rolled back")
 
     def _start_over(self, suspects: list[Incident], ending: str) -> None:
-        """Judge every window again, and end those of the suspects that no longer look bad."""
+        """Judge the model's quality again, and end those of the suspects that no longer look bad."""
         self._set_scene()
-        self.scene.forget_readings()
-        windowed = [rule for rule in self.rules.values() if isinstance(rule, WindowRule)]
-        for rule in windowed:
-            clock = self.history.state.settled if rule.pace == "settled" else self.state.provisional
-            self._findings[rule.name] = rule.judge(clock) or {}
+        self.scene.panes_changed()
+        if self.history.state.settled > NEVER:
+            self._cut_blocks()
+            self._learn()
+        again = [rule for rule in self.rules.values() if rule.subject == "quality" and self._clock(rule) > NEVER]
+        for rule in again:
+            self._findings[rule.name] = rule.judge(self._clock(rule)) or {}
         for incident in suspects:
-            if self.rules[incident.name] not in windowed:
+            if self.rules[incident.name] not in again:
                 self._findings.pop(incident.name, None)
             if self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN).status <= Status.GOOD:
                 self.lifecycle.end(incident, self.state.time, ending)
-        for rule in windowed:
+        for rule in again:
             self._update(rule)
 
     def rule_states(self) -> dict[str, str]:

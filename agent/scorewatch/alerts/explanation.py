@@ -1,6 +1,5 @@
 """What an engineer woken by a quality alert wants to know: since when, where, and the likely cause."""
 
-import math
 from collections.abc import Collection
 
 from scorewatch.alerts.incident import Incident
@@ -12,11 +11,7 @@ from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, floor, minute_text
 from scorewatch.windows.history import History, Period, Trust
-from scorewatch.windows.panes import Scope
 from scorewatch.windows.versions import last_change
-
-_LOOK_BACK_DAYS = 28
-_SUDDEN_WITHIN = 8 * DAY
 
 
 def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
@@ -28,20 +23,18 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
     scope = incident.scope
     period = finding.period
     catalogue = history.catalogue
+    period = Period(floor(period.start, rule.scene.slot), period.end)
     incident.versions = incident.versions or history.panes.versions(*period)
     reading = history.read(scope, period, Trust.COMPLETE, without)
     levels = reference.of(scope) if reference else {}
     labelled = rule.subject == "quality"
     deploy = last_change(history, period.end)
-    if not incident.details:  # the onset is a label, so it is settled once
-        incident.onset = rule.onset
-        if finding.change and finding.metric:
-            incident.since, incident.onset = _onset(history, scope, catalogue[finding.metric], levels, period, without)
-        if deploy and 0 < deploy[1] - incident.since < DAY:
-            incident.since = deploy[1]
+    if deploy and 0 < deploy.at - incident.since < DAY:
+        incident.since = deploy.at
     details = [
         f"It began around {minute_text(incident.since)}" + (f", and was {incident.onset}." if incident.onset else ".")
     ]
+    labelled = labelled and period.end <= history.state.settled  # young days are not to be read as they stand
     if labelled and reading.samples:
         if "prevalence" in catalogue.metrics and (prevalence := catalogue["prevalence"].of(reading)):
             usual = (
@@ -55,26 +48,10 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
         if reference and finding.metric and scope.segment is None:
             details += _segments(history, reference, catalogue[finding.metric], period, without)
     if deploy:
-        details.append(f"The last version change was to {deploy[0]}, at {minute_text(deploy[1])}.")
+        details.append(f"The last version change was to {deploy.version}, at {minute_text(deploy.at)}.")
     if labelled and (cause := likely_cause(history, reading, levels)):
         details.append(f"Likely cause: {cause}")
     incident.details = details
-
-
-def _onset(
-    history: History, scope: Scope, metric: Metric, levels: Levels, period: Period, without: Collection[str]
-) -> tuple[int, str]:
-    """The day from which the fall stands out most. Gradual means that is long ago, or earlier days were off too."""
-
-    def z(start: int, end: int) -> float:
-        change = change_of(metric, history.read(scope, Period(start, end), Trust.COMPLETE, without), levels, 1.0)
-        return change.z if change else -math.inf
-
-    today = floor(period.end - 1, DAY)
-    starts = [today - days * DAY for days in (0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, _LOOK_BACK_DAYS - 1)]
-    since = max([*starts, period.start], key=lambda start: z(start, period.end))
-    gradual = period.end - since > _SUDDEN_WITHIN or z(floor(since, DAY) - 11 * DAY, floor(since, DAY) - DAY) > 2
-    return since, "gradual" if gradual else "sudden"
 
 
 def _segments(

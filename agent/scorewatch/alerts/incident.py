@@ -3,6 +3,8 @@
 import msgspec
 
 from scorewatch.config.values import Severity
+from scorewatch.time import FOREVER
+from scorewatch.windows.history import Period
 from scorewatch.windows.panes import Scope
 
 
@@ -30,7 +32,29 @@ class Incident(msgspec.Struct):
     clear_since: int | None = None
     announced: int | None = None  # on the wall clock, when it was first due for delivery
     withdrawn: int | None = None  # likewise, its end
+    noticed_to: int = 0  # the end of the predictions that it fired on
+    until: int | None = None  # when the trouble seems to have passed
+    feature: str | None = None  # that it names
+
+    @property
+    def covered(self) -> Period:
+        """The predictions that it is about."""
+        return Period(self.since, FOREVER if self.ended is None else max(self.until or self.ended, self.since))
 
     @property
     def delivered_severity(self) -> Severity:
         return "info" if self.part_of is not None else self.severity
+
+
+class LifecycleState(msgspec.Struct):
+    """Incidents, and the rules that are bad but still waiting out their `for`."""
+
+    firing: list[Incident] = []
+    ended: list[Incident] = []
+    pending: list[tuple[str, Scope, int]] = []
+    next_number: int = 1
+    revision: int = 0  # counts the changes that must be saved before they are delivered
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return sorted(self.firing + self.ended, key=lambda incident: (incident.started, incident.number))

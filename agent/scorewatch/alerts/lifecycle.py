@@ -3,35 +3,20 @@
 no incident  --bad for `for`-------------------------->  firing
 firing       --good for `keep_firing_for`------------->  ended as resolved
 firing       --its version or segment has no traffic-->  ended as retired
+firing       --a new break on top of it--------------->  ended as worsened, and a new one firing
 firing       --too little data------------------------>  firing
 """
 
-import msgspec
-
-from scorewatch.alerts.incident import Incident
+from scorewatch.alerts.incident import Incident, LifecycleState
 from scorewatch.alerts.rule import GOOD, Episode, Finding, Rule, Status
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.time import DAY
 from scorewatch.windows.panes import WHOLE, Scope
 
 MAX_ENDED = 1000
-# A part of the traffic that goes bad this long after the whole is news, and pages on its own.
+# A break that begins this long after another alert has paged is news, and so is another part of the traffic going bad.
 _SAME_INCIDENT = 2 * DAY
 _RANKS = {"info": 0, "warning": 1, "critical": 2}
-
-
-class LifecycleState(msgspec.Struct):
-    """Incidents, and the rules that are bad but still waiting out their `for`."""
-
-    firing: list[Incident] = []
-    ended: list[Incident] = []
-    pending: list[tuple[str, Scope, int]] = []
-    next_number: int = 1
-    revision: int = 0  # counts the changes that must be saved before they are delivered
-
-    @property
-    def incidents(self) -> list[Incident]:
-        return sorted(self.firing + self.ended, key=lambda incident: (incident.started, incident.number))
 
 
 class Lifecycle:
@@ -66,15 +51,20 @@ class Lifecycle:
                 firing[WHOLE] = firing.pop(scope)
                 firing[WHOLE].scope = WHOLE
                 self.state.revision += 1
-        for scope, incident in firing.items():
+        for scope, incident in list(firing.items()):
             finding = findings.get(scope, Finding(Status.UNKNOWN))
-            incident.summary = _summary(scope, finding) if finding.status > Status.GOOD else incident.summary
+            if finding.status == Status.BAD and finding.anew and _began_after(finding, incident):
+                self.end(firing.pop(scope), time, "worsened")
+                continue
+            if finding.status > Status.GOOD and finding.text:
+                incident.summary = _summary(scope, finding)
             if finding.status == Status.BAD and incident.part_of is not None:
                 self._promote_orphan(incident, finding)
             if finding.status != Status.GOOD:
                 incident.clear_since = None
             elif incident.clear_since is None:
                 incident.clear_since = clock
+                incident.until = finding.period.start if finding.period and finding.onset else clock
             if incident.clear_since is not None and clock - incident.clear_since >= rule.keep_firing_for:
                 self.end(incident, time, "resolved")
         waiting = {scope: since for name, scope, since in self.state.pending if name == rule.name}
@@ -83,45 +73,55 @@ class Lifecycle:
         for scope in sorted(bad, key=lambda scope: (scope != WHOLE, scope.segment is not None)):
             if clock - waiting.get(scope, clock) < rule.options.hold:
                 self.state.pending.append((rule.name, scope, waiting.get(scope, clock)))
-            elif not (rule.family and scope.version is not None and WHOLE in self.firing(rule.name)):
+            elif not self._is_told_of(rule, scope, findings[scope]):
                 started.append(self._start(rule, scope, findings[scope], time))
         return started
 
+    def _is_told_of(self, rule: Rule, scope: Scope, finding: Finding) -> bool:
+        """A version that has only fallen with the whole model starts nothing."""
+        whole = self.firing(rule.name).get(WHOLE) if rule.family and scope.version is not None else None
+        return whole is not None and not (finding.anew and _began_after(finding, whole))
+
     def _start(self, rule: Rule, scope: Scope, finding: Finding, time: int) -> Incident:
-        severity = "info" if scope.version in self.config.shadow else rule.severity
-        since = finding.period.start if finding.period else time
+        summary = _summary(scope, finding)
         incident = Incident(
-            self.state.next_number,
-            rule.name,
-            severity,
-            scope,
-            finding.metric,
-            time,
-            _summary(scope, finding),
-            since,
-            scope,
+            number=self.state.next_number,
+            name=rule.name,
+            severity="info" if scope.version in self.config.shadow else finding.severity or rule.severity,
+            scope=scope,
+            metric=finding.metric,
+            started=time,
+            summary=summary,
+            since=finding.period.start if finding.period else time,
+            paged_as=scope._replace(version=finding.version or scope.version),
+            fired_on=summary,
+            onset=finding.onset or rule.onset,
+            labels=self.config.labels | rule.options.labels,
+            runbook=rule.options.runbook,
+            feature=finding.feature,
+            noticed_to=finding.period.end if finding.period else time,
         )
-        incident.labels = self.config.labels | rule.options.labels
-        incident.runbook = rule.options.runbook
-        incident.fired_on = incident.summary
-        incident.part_of = self._parent(incident)
+        incident.part_of = self._parent(incident, finding.anew)
         self.state.next_number += 1
         self.state.firing.append(incident)
         self.state.revision += 1
         return incident
 
-    def _parent(self, incident: Incident) -> int | None:
+    def _parent(self, incident: Incident, anew: bool = False) -> int | None:
         family = self.rules[incident.name].family
         for other in self.state.firing if family else ():
             if other is incident or other.part_of is not None or self.rules[other.name].family != family:
                 continue
-            model_wide = incident.scope.segment is None and other.scope.segment is None
+            model_wide = other.scope.segment is None
             related = model_wide or other.scope == incident.scope or incident.started - other.started <= _SAME_INCIDENT
+            if anew and incident.severity == "critical" and incident.since - other.started > _SAME_INCIDENT:
+                continue
             if related and _RANKS[other.severity] >= _RANKS[incident.severity]:
                 return other.number
         return None
 
     def end(self, incident: Incident, time: int, ending: str) -> None:
+        incident.summary = incident.fired_on or incident.summary
         incident.ended = max(time, incident.started)
         incident.ending = ending
         self.state.firing.remove(incident)
@@ -156,6 +156,10 @@ class Lifecycle:
             if incident.announced is not None and incident.withdrawn is None:
                 incident.withdrawn = wall
                 self.state.revision += 1
+
+
+def _began_after(finding: Finding, incident: Incident) -> bool:
+    return finding.period is not None and finding.period.start >= max(incident.since + 1, incident.noticed_to)
 
 
 def _summary(scope: Scope, finding: Finding) -> str:

@@ -7,6 +7,7 @@ from scorewatch.alerts.rules.disk_low import DiskLow
 from scorewatch.alerts.rules.estimated_quality_fell import EstimatedQualityFell
 from scorewatch.alerts.rules.events_late import EventsLate
 from scorewatch.alerts.rules.label_coverage_fell import LabelCoverageFell
+from scorewatch.alerts.rules.labels_slow import LabelsSlow
 from scorewatch.alerts.rules.ledger_full import LedgerFull
 from scorewatch.alerts.rules.metric_worsened import MetricWorsened
 from scorewatch.alerts.rules.outcomes_silent import OutcomesSilent
@@ -21,6 +22,7 @@ from scorewatch.alerts.rules.records_lost import RecordsLost
 from scorewatch.alerts.rules.rejects_rising import RejectsRising
 from scorewatch.alerts.rules.settling_held_up import SettlingHeldUp
 from scorewatch.alerts.rules.too_many_values import TooManyValues
+from scorewatch.alerts.rules.version_was_worse import VersionWasWorse
 from scorewatch.alerts.rules.waiting_for_labels import WaitingForLabels
 from scorewatch.alerts.rules.worse_than_chance import WorseThanChance
 from scorewatch.alerts.scene import Scene
@@ -32,6 +34,7 @@ _RULES: list[type[Rule]] = [
     WorseThanChance,
     R2BelowZero,
     QualityFell,
+    VersionWasWorse,
     MetricWorsened,
     CalibrationDrifted,
     PrevalenceShifted,
@@ -41,6 +44,7 @@ _RULES: list[type[Rule]] = [
     OutcomesSilent,
     SettlingHeldUp,
     WaitingForLabels,
+    LabelsSlow,
     LabelCoverageFell,
     OutcomesUnmatched,
     RejectsRising,

@@ -12,7 +12,7 @@ import msgspec
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import RuleOptions
 from scorewatch.config.values import Severity
-from scorewatch.stats.change import Change
+from scorewatch.time import FOREVER
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import Scope
 from scorewatch.windows.rhythm import Pause
@@ -20,8 +20,8 @@ from scorewatch.windows.rhythm import Pause
 if TYPE_CHECKING:
     from scorewatch.alerts.scene import Scene
 
-# The settled edge, the prediction clock, or every batch whether or not it moves a clock.
-RulePace = Literal["settled", "provisional", "streams"]
+# The settled edge, the prediction clock, the slower of both clocks, or every batch whether or not it moves a clock.
+RulePace = Literal["settled", "provisional", "projected", "streams"]
 # What an alert is about: the model's quality, its output, the labels on which verdicts rest, or the traffic.
 Subject = Literal["quality", "output", "labels", "traffic"]
 
@@ -40,7 +40,11 @@ class Finding(NamedTuple):
     text: str = ""
     metric: str | None = None
     period: Period | None = None
-    change: Change | None = None
+    onset: str | None = None  # given where the period begins with the trouble, or for a good one with its end
+    version: str | None = None  # whose deploy it began with
+    feature: str | None = None
+    severity: Severity | None = None  # where that is not the rule's
+    anew: bool = False  # whether it is a break on top of one that has its alert
 
 
 UNKNOWN = Finding(Status.UNKNOWN)
@@ -90,7 +94,9 @@ class Rule:
     default_margin: ClassVar[float | None] = None  # None stands for the monitor's `material`
     runbook: ClassVar[Runbook]
     subject: ClassVar[Subject]
-    pace: RulePace
+    pace: RulePace  # it is judged at each midnight of that clock, and when `next_look` asks
+    reads_young_days: ClassVar[bool] = False  # and where labels are slow, at each midnight of the slower clock too
+    outlives_traffic: ClassVar[bool] = False  # whether it speaks of versions that no longer serve
     # Rules of one family describe one incident, and only the first to fire pages.
     family: ClassVar[str | None] = None
     onset: ClassVar[str | None] = None  # where it is the same for all its alerts
@@ -123,6 +129,10 @@ class Rule:
 
     def merge(self, shards: Sequence[Any]) -> None:
         """Take over what each shard's memory holds."""
+
+    def next_look(self, after: int) -> int:
+        """The next time within the day at which its finding may change. Hours that cannot matter cost nothing."""
+        return FOREVER
 
     def judge(self, clock: int) -> Findings | None:
         """None where there is nothing new to judge. A scope without a finding has too little data."""

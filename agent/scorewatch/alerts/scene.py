@@ -1,14 +1,23 @@
 """All that rules may look at."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
-from scorewatch.alerts.incident import Incident
+from scorewatch.alerts.incident import Incident, LifecycleState
 from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
+from scorewatch.stats.change import Levels
 from scorewatch.stats.reading import Reading
+from scorewatch.stats.timeline import Timeline
+from scorewatch.time import DAY, FOREVER, HOUR, NEVER
+from scorewatch.windows.blocks import Blocks
 from scorewatch.windows.history import History, Period, Trust
-from scorewatch.windows.panes import Scope
+from scorewatch.windows.panes import WHOLE, Scope
+from scorewatch.windows.versions import deploys
+from scorewatch.windows.young import Young
+
+_NOT_TROUBLE = ("reference changed", "rolled back", "withdrawn")  # endings
 
 
 class Live(NamedTuple):
@@ -20,33 +29,64 @@ class Live(NamedTuple):
 
 
 class Scene:
-    """The engine keeps this current. Readings are shared among the rules that are judged at one step."""
+    """The engine keeps this current. What is worked out here is shared among the rules."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, blocks: Blocks, alerts: LifecycleState) -> None:
         self.history = history
+        self.blocks = blocks
+        self.alerts = alerts
+        self.young = Young(history, self.troubled)
         self.reference: Reference | None = None
+        self.restarts: list[int] = []  # of the reference
         self.output = UsualOutput()
         self.rolled_back: frozenset[str] = frozenset()
-        self.firing: list[Incident] = []
-        # For each family and scope that has recovered: the time before which its windows no longer look.
-        self.fresh_from: dict[tuple[str, Scope], int] = {}
+        self.as_of = NEVER  # the last midnight that both clocks have passed
+        self.up_to_date = True  # false at the steps of a backlog, whose texts nobody would read
         self.live: Live | None = None
         self.ended: Collection[str] = ()  # the streams that a replay has read to their end
         self.outcome_hours: Mapping[int, tuple[int, int]] = {}  # outcomes, and those without a prediction
-        self._readings: dict[tuple[Scope, Period, Trust], Reading] = {}
+        self._trouble: tuple[int, list[tuple[Scope, Period]]] = -1, []
+        self.panes_changed()
 
-    def read(self, scope: Scope, period: Period, trust: Trust = Trust.COMPLETE) -> Reading:
+    def panes_changed(self) -> None:
+        self.timeline = lru_cache(8)(self._timeline)
+        self.read = lru_cache(16)(self._read)
+        self.projection = lru_cache(16)(self.young.projection)
+        self.deploys = deploys(self.history)
+
+    def _read(self, scope: Scope, period: Period, trust: Trust = Trust.COMPLETE) -> Reading:
         """Without the versions that were rolled back."""
-        if (scope, period, trust) not in self._readings:
-            self._readings[scope, period, trust] = self.history.read(scope, period, trust, self.rolled_back)
-        return self._readings[scope, period, trust]
+        if period.start % DAY or period.end % DAY:
+            return self.history.read(scope, period, trust, self.rolled_back)
+        return self.history.over(scope, self.history.panes.days(*period), self.rolled_back, trust)
 
-    def forget_readings(self) -> None:
-        self._readings = {}
+    def _timeline(self, scope: Scope, day: int) -> Timeline:
+        """Of this day and the one before."""
+        return self.history.timeline(scope, Period(day - DAY, day + DAY), self.slot)
+
+    @property
+    def slot(self) -> int:
+        """The shortest time that default rules judge."""
+        return max(self.history.state.steps[0].finest, min(self.history.config.all_windows[0], HOUR))
+
+    def levels(self, scope: Scope = WHOLE) -> Levels:
+        return self.reference.of(scope) if self.reference else {}
 
     def serving(self, period: Period) -> list[str]:
-        left_out = {*self.history.config.shadow, *self.rolled_back}
-        return [version for version in self.history.panes.versions(*period) if version not in left_out]
+        return self.history.serving(period, self.rolled_back)
 
-    def firing_scopes(self, rule: str) -> list[Scope]:
-        return [incident.scope for incident in self.firing if incident.name == rule]
+    def firing(self, rule: str) -> dict[Scope, Incident]:
+        return {incident.scope: incident for incident in self.alerts.firing if incident.name == rule}
+
+    def troubled(self, scope: Scope) -> list[Period]:
+        """Prediction times under a critical alert for the whole model or this part. Nothing is learned from them."""
+        if self._trouble[0] != self.alerts.revision:
+            critical = [i for i in self.alerts.incidents if i.severity == "critical" and i.onset]
+            found = [(i.scope, i.covered) for i in critical if i.ending not in _NOT_TROUBLE]
+            self._trouble = self.alerts.revision, found
+        return [period for own, period in self._trouble[1] if own.segment is None or own == scope]
+
+    def told_until(self, rule: str, scope: Scope) -> int:
+        """Trouble before then has had its alert and is over, so no window need reach back into it."""
+        own = [i.covered for i in self.alerts.ended if (i.name, i.scope, i.ending) == (rule, scope, "resolved")]
+        return max((period.end for period in (*own, *self.troubled(scope)) if period.end < FOREVER), default=NEVER)

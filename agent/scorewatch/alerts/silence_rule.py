@@ -7,7 +7,7 @@ from scorewatch.alerts.scene import Scene
 from scorewatch.config.rules import RuleOptions
 from scorewatch.time import NEVER, duration_words
 from scorewatch.windows.panes import WHOLE
-from scorewatch.windows.rhythm import Rhythm, silence_limit
+from scorewatch.windows.rhythm import Rhythm
 
 
 class SilenceRule(Rule):
@@ -26,8 +26,8 @@ class SilenceRule(Rule):
     def rhythm(self) -> Rhythm:
         return self.history.state.rhythms[self.stream]
 
-    def expected(self, start: int) -> bool:
-        """Whether a silence that began then is no surprise."""
+    def expected(self, start: int, length: int) -> bool:
+        """Whether such a silence is no surprise."""
         return False
 
     def live_limit(self, wall: int) -> int:
@@ -37,8 +37,8 @@ class SilenceRule(Rule):
         if report.stream != self.stream or self.rhythm.arrived > NEVER:  # it was watched as it happened
             return
         for start, end, usual, known_for in report.pauses:
-            limit = silence_limit(usual, known_for, self.margin)
-            if end - start > limit and not self.expected(start):
+            limit = self.rhythm.limit_at(usual, known_for, self.margin)
+            if end - start > limit and not self.expected(start, end - start):
                 self._episodes.append(Episode(start + limit, end, self._silent(end - start)))
 
     def episodes(self) -> list[Episode]:
@@ -51,7 +51,9 @@ class SilenceRule(Rule):
         rhythm = self.rhythm
         if live and live.caught_up:
             rhythm.watched_from = min(rhythm.watched_from, live.wall)
-            silent = live.wall - max(rhythm.arrived, rhythm.watched_from)
+            # A stream that was silent before the agent started has been so since its last event.
+            unwatched = min(rhythm.watched_from, rhythm.last) if rhythm.last > NEVER else rhythm.watched_from
+            silent = live.wall - (rhythm.arrived if rhythm.arrived > NEVER else unwatched)
             limit = self.live_limit(live.wall)
         elif rhythm.last > NEVER and not live:
             silent = max(each.last for each in self.history.state.rhythms.values()) - rhythm.last

@@ -56,8 +56,9 @@ def set_(
         Path | None, typer.Option(metavar="FILE", help="A file with predictions and their labels.")
     ] = None,
     value: Annotated[list[str] | None, typer.Option(metavar="METRIC=NUMBER", help="Such as pr_auc=0.58.")] = None,
+    version: Annotated[str | None, typer.Option(help="That version's first settled days, or its given dates.")] = None,
 ) -> None:
-    """Set the reference from a range of dates, a holdout file or stated values."""
+    """Set the reference from a range of dates, a version, a holdout file or stated values."""
     from scorewatch.config.loading import load
     from scorewatch.runtime import references
     from scorewatch.state.reader import read_state
@@ -65,8 +66,11 @@ def set_(
     config = load(config_file)
     monitor = chosen(config, [name])[name]
     (first, until) = days(start, end)
-    if [bool(first or until), bool(holdout), bool(value)].count(True) != 1 or bool(first) != bool(until):
-        raise UserError("Give one of: --from and --to, --holdout, or --value.")
+    if [bool(first or until or version), bool(holdout), bool(value)].count(True) != 1 or bool(first) != bool(until):
+        raise UserError("Give one of: --from and --to, --version, --holdout, or --value.")
+    if version:
+        with read_state(config, name) as store:
+            return _request(config, name, references.from_version(monitor, store, version, first, until))
     if holdout:
         return _request(config, name, references.from_holdout(monitor, holdout))
     if not (first and until):

@@ -125,6 +125,7 @@ class MonitorConfig(Section):
 
     lead: Listed[str] = Field(default_factory=list)
     material: float = Field(0.1, gt=0, lt=1)
+    persistence: Duration = Field(5 * DAY, ge=DAY, le=21 * DAY)
     reference: Literal["learned", "model_card"] = "learned"
     reference_days: int = Field(28, ge=1, le=90)
     model_card: dict[str, float] = Field(default_factory=dict)
@@ -251,6 +252,8 @@ class MonitorConfig(Section):
             for key in ("below", "above"):
                 if not low <= (low if getattr(rule, key) is None else getattr(rule, key)) <= high:
                     raise Problem(f"`{rule.metric}` lies between {low:g} and {high:g}", "alerts", index, key)
+            if rule.view == "projected" and not metrics[rule.metric].can_be_projected:
+                raise Problem(f"`{rule.metric}` is not projected. Use `view: provisional`", "alerts", index, "view")
             if rule.segment is not None and rule.segment not in segments:
                 hint = did_you_mean(rule.segment, segments)
                 raise Problem(f"not among this monitor's `segments`. {hint}", "alerts", index, "segment")

@@ -6,7 +6,7 @@ from pydantic import Field, ValidationInfo, model_validator
 
 from scorewatch.config.values import Duration, Labels, Problem, Section, Severity, Url, WindowLength
 
-View = Literal["settled", "provisional"]
+View = Literal["settled", "provisional", "projected"]
 
 
 class RuleOptions(Section):
@@ -38,6 +38,8 @@ class UserRule(RuleOptions):
             raise ValueError("give `below`, `above` or both; or else `worsens_by`")
         if self.segment_value is not None and self.segment is None:
             raise Problem("also name the `segment` that this value belongs to", "segment_value")
+        if self.view == "projected" and self.segment is not None:
+            raise Problem("only the whole model and its versions are projected, not segments", "view")
         if self.margin is not None:
             raise Problem("`margin` tunes a default rule. Here, use `worsens_by`", "margin")
         if self.name in (info.context or {})["rules"]:

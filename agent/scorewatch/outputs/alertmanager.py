@@ -40,6 +40,7 @@ def alert_labels(monitor: str, incident: Incident) -> dict[str, str]:
     """The alert's identity. Nothing here changes while it fires, but for the severity of one that starts to page."""
     scope = incident.paged_as
     own = {"version": scope.version, "segment": scope.segment, "segment_value": scope.value, "onset": incident.onset}
+    own["feature"] = incident.feature
     labels = {"alertname": incident.name, "monitor": monitor, "severity": incident.delivered_severity}
     return incident.labels | labels | {name: value for name, value in own.items() if value}
 

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.outputs.agent import Agent
 from scorewatch.outputs.alertmanager import alert_labels
-from scorewatch.snapshot import CLASSES_EXPORTED, VIEWS, Result, Snapshot, segment_windows
+from scorewatch.snapshot import CLASSES_EXPORTED, Result, Snapshot, segment_windows
 from scorewatch.stats.common_metrics import COMMON
 from scorewatch.tasks.registry import TASKS
 from scorewatch.time import DAY, NEVER, SECOND, duration_text
@@ -19,11 +19,12 @@ OWN = {
     "upper": "Upper end of the 95% interval of a headline metric.",
     "reference": "The reference value of a headline metric.",
     "support": "Weight of the rows whose label is this class.",
+    "labels_in": "In the projected view: the share of the window's expected labels that has come.",
     "output_psi": "Population stability index of the model's output against its first weeks. Needs no labels.",
     "output_jensen_shannon": "Jensen-Shannon distance of the model's output from its first weeks. Needs no labels.",
     **{
         f"estimated_{key}": (
-            f"An estimate of {key} from the scores alone, if they still mean what they did in the reference."
+            f"An estimate of {key} from the outputs alone, if they still mean what they did in the reference."
         )
         for task in TASKS.values()
         for key in task.estimated_metrics
@@ -150,12 +151,13 @@ def registry(agent: Agent) -> CollectorRegistry:
 def expected_series(config: MonitorConfig, versions: int, segment_values: int) -> int:
     """An upper bound, given the versions in a window and the values of all segments together."""
     catalogue = config.catalogue
-    windows = len(config.windows) * len(VIEWS)
+    windows = len(config.windows) * 2
     headlines = len({metric.key for metric in catalogue.headlines} | set(config.lead))
     whole = (1 + versions) * windows * (len(catalogue.metrics) + 2 * headlines)
+    whole += (1 + versions) * len(config.windows) * (3 * headlines + len(config.alerts) + 1)  # projected
     each_value = len(catalogue.metrics) if config.segment_metrics == "all" else headlines + 1
     classes = 0
     if config.task.has_classes:
         classes = 4 * min(len(config.task.fixed_classes() or ()) or CLASSES_EXPORTED, CLASSES_EXPORTED) * windows
-    health = 70 + len(config.alerts) + headlines + 7 * len(config.windows)
+    health = 80 + len(config.alerts) + headlines + 7 * len(config.windows)
     return whole + segment_values * len(segment_windows(config)) * each_value + classes + health

@@ -12,7 +12,7 @@ from scorewatch.review.verdict import pipeline_trouble, rulings
 from scorewatch.review.versions import contests, describe_deploy, last_deploy, versions_section
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, date_text, duration_words, floor
 from scorewatch.windows.history import HistoryState, Period
-from scorewatch.windows.trend import record_trend
+from scorewatch.windows.trend import fill_trend
 
 WEEK = 7 * DAY
 
@@ -25,13 +25,11 @@ def last_settled_week(state: HistoryState) -> Period:
 
 def final_review(name: str, engine: Engine) -> Review:
     """At the end of a replay: with every label in, the last week of all, unless labels are known to have stopped."""
-    history = engine.history
     state = engine.history.state
     end = ceil(min(max(state.clocks["predictions"], state.first), state.newest) + 1, DAY)
     if state.clocks["outcomes"] < min(state.clocks["predictions"], state.newest) - DAY and state.settled > state.first:
         return review(name, engine)
-    for day in history.panes.days(max(state.settled, end - history.config.history), end):
-        record_trend(engine.state.trend, history, day + DAY, engine.history.leads)
+
     state.settled = max(state.settled, end)
     return review(name, engine, Period(end - WEEK, end))
 
@@ -55,6 +53,7 @@ def review(name: str, engine: Engine, period: Period | None = None) -> Review:
         return Review(name, task, verdict, waiting[1] if verdict == waiting[0] else reason, [], None, [], alerts)
 
     now = evidence.now
+    fill_trend(engine.state.trend, engine.history)
     deploy = last_deploy(evidence)
     rivals = contests(evidence)
     verdict, reason = next(chain(trouble, rulings(evidence, deploy, rivals)))

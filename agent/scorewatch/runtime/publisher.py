@@ -30,7 +30,8 @@ class Publisher:
         self._whole = Pace(0.5, 60, 0.1 / monitors if monitors < 10 else 0.04 / monitors)
         self._segments = Pace(2, 120, 0.04 / monitors if monitors < 10 else 0.02 / monitors)
         self._review = Pace(2, 600, 0.02 / monitors)
-        self._stale = {self._whole, self._segments}
+        self._projected = Pace(1, 300, 0.02 / monitors)
+        self._stale = {self._whole, self._segments, self._projected}
         self._revision = -1
         self._was_caught_up = False
         self._reviewed: object = None
@@ -39,13 +40,13 @@ class Publisher:
 
     def touch(self) -> None:
         """Call when panes or clocks have changed."""
-        self._stale |= {self._whole, self._segments}
+        self._stale |= {self._whole, self._segments, self._projected}
 
     def publish(self, health: Health) -> None:
         history = self._engine.history
         if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
             self._was_caught_up = True
-            self._whole.next = self._segments.next = self._review.next = 0.0
+            self._whole.next = self._projected.next = self._segments.next = self._review.next = 0.0
         # Values from the middle of a backlog interest nobody, so working it off goes first.
         if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
             self._backlog_shown = time.monotonic()
@@ -65,6 +66,11 @@ class Publisher:
         self.snapshot = replace(self.snapshot, **parts)
 
     def _refresh_results(self) -> None:
+        if self._projected in self._stale and self._projected.due:
+            with self._projected.timed():
+                self._results.refresh_projected()
+            self._stale.discard(self._projected)
+            self._update(results=self._results.values)
         if self._whole in self._stale and self._whole.due:
             with self._whole.timed():
                 self._results.refresh_whole()
@@ -88,7 +94,7 @@ class Publisher:
             last_settled_week(history).end if history.settled > 0 else 0,
             state.lifecycle.revision,
             state.learning.next_day,
-            state.revised,
+            sum(state.revisions.values()),
         )
         if basis != self._reviewed and self._review.due:
             with self._review.timed():

@@ -9,10 +9,11 @@ from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError, did_you_mean
 from scorewatch.reference.building import build
-from scorewatch.reference.reference import Reference, with_values
+from scorewatch.reference.reference import Reference, stated
 from scorewatch.runtime.replay import replay
 from scorewatch.state.reader import StoredMonitor
 from scorewatch.time import DAY, FOREVER, NEVER, date_text, floor
+from scorewatch.windows.history import Period
 
 
 def _too_little(config: MonitorConfig, where: str) -> UserError:
@@ -29,6 +30,23 @@ def from_dates(config: MonitorConfig, stored: StoredMonitor, start: int, end: in
     days = engine.history.panes.days(start, end)
     if not days or not (reference := build(engine.history, days, "dates", engine.watched, state.engine.rolled_back)):
         raise _too_little(config, "Those days hold")
+    return reference
+
+
+def from_version(
+    config: MonitorConfig, stored: StoredMonitor, version: str, start: int | None, end: int | None
+) -> Reference:
+    """From its first `reference_days` settled days, unless dates are given."""
+    engine = stored.engine
+    history = engine.history
+    known = history.state.versions.entries
+    if version not in known:
+        raise UserError(f"This monitor has seen no version `{version}`. {did_you_mean(version, known)}")
+    period = Period(start or known[version].first, min(end or FOREVER, floor(history.state.settled, DAY)))
+    days = [day for day in history.panes.days(*period) if version in history.panes.versions(day, day + DAY)]
+    days = days if start else days[: config.reference_days]
+    if not days or not (reference := build(history, days, "version", engine.watched, version=version)):
+        raise _too_little(config, f"The settled days of version {version} hold")
     return reference
 
 
@@ -69,4 +87,4 @@ def from_values(config: MonitorConfig, pairs: list[str]) -> Reference:
             raise UserError(f"Write the value like {key}=0.58.") from None
         if not metrics[key].range[0] <= values[key] <= metrics[key].range[1] or abs(values[key]) > 1e30:
             raise UserError(f"`{key}` lies between {metrics[key].range[0]:g} and {metrics[key].range[1]:g}.")
-    return with_values(None, values, "values")
+    return stated(values, "values")

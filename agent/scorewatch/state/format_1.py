@@ -40,7 +40,15 @@ def upgrade(checkpoint: dict[str, Any]) -> None:
         "since": output["profile_from"],
         "frozen": output["profile_frozen"],
     }
-    engine["fresh_from"] = {("model", scope): time for (_, scope), time in engine["fresh_from"].items()}
+    engine["projected"] = min(history["clocks"].values())
+    learning = engine["learning"]
+    if learning["reference"] and learning["reference"]["source"] in ("dates", "holdout"):
+        learning["given"] = learning.pop("reference")
+    for reference in filter(None, (learning.get("reference"), learning.get("given"))):
+        parts = [values for segment in reference["segments"].values() for values in segment.values()]
+        for levels in reference["levels"], *parts:
+            for level in levels.values():
+                level.append(reference["days"])
     memories = _memories(engine["pipeline"], output)
     engine["memories"] = {name: msgspec.msgpack.encode(memory) for name, memory in memories.items()}
 
@@ -55,9 +63,19 @@ def _recipe(settings: dict[str, Any]) -> dict[str, Any]:
     return {"sums": sums, "settings": settings | {"threshold": settings["threshold"][0]}}
 
 
+def _output_ranges(output: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept them by a span's length. A short span had at least 200 rows, and 0 now stands for a day."""
+    keys = {"mean output": "output_mean", "flag rate": "served_flag_rate"}
+    ranges = {}
+    for name, seen in output["ranges"].items():
+        words, _, span = name.rpartition(" ")
+        ranges[f"{keys[words]} {0 if int(span) == DAY else 200}"] = seen
+    return {"ranges": ranges, "varied": {0 if span == DAY else 200: since for span, since in output["varied"].items()}}
+
+
 def _memories(pipeline: dict[str, Any], output: dict[str, Any]) -> dict[str, Any]:
     memories = {
-        "OutputBroken": output,
+        "OutputBroken": _output_ranges(output),
         "OutcomesUnmatched": {"usual": pipeline["usual_unmatched"], "last_day": pipeline["unmatched_judged"]},
         "RejectsRising": {
             "blocks": pipeline["blocks"],

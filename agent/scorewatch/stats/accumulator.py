@@ -17,6 +17,8 @@ DELAYS = "delays"
 EXACT = {SUMS: Layout(), DELAYS: Layout()}
 _MAX_LOOSE_KEYS = 16_000
 _MAX_LOOSE_PARTS = 64
+_FEW_PARTS = 4
+_FEW_KEYS = 2000
 
 
 class Accumulator:
@@ -25,10 +27,14 @@ class Accumulator:
     `recipes` identify the sets of sums that its rows were added under; see `windows/recipes.py`.
     """
 
-    __slots__ = ("_loose", "_loose_keys", "_merged", "_sources", "layouts", "recipes", "revision")
+    __slots__ = ("_factors", "_loose", "_loose_keys", "_merged", "_sources", "layouts", "recipes", "revision")
 
-    def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = ()) -> None:
-        """With `sources` this is their merge. A table is worked out when first read, so read it before they change."""
+    def __init__(self, layouts: Layouts, sources: Sequence[Accumulator] = (), factors: Sequence[float] = ()) -> None:
+        """With `sources` this is their merge, each taken `factors` times if those are given.
+
+        A table is worked out when first read, so read it before the sources change.
+        """
+        self._factors = factors
         self.layouts = layouts
         self.revision = 0
         self.recipes: frozenset[int] = frozenset().union(*{source.recipes for source in sources})
@@ -44,6 +50,11 @@ class Accumulator:
         accumulator.recipes = recipes
         return accumulator
 
+    def with_table(self, name: str, table: Bins) -> Accumulator:
+        changed = Accumulator(self.layouts, [self])
+        changed._merged[name] = table
+        return changed
+
     def add(self, name: str, part: Bins | Entries) -> None:
         self.revision += 1
         loose = self._loose.setdefault(name, [])
@@ -58,7 +69,7 @@ class Accumulator:
         """Add all that another holds."""
         self.recipes |= other.recipes
         for name in other.layouts:
-            for part in other._parts(name):
+            for part in other.parts(name):
                 self.add(name, part)
 
     def table(self, name: str) -> Bins:
@@ -71,17 +82,28 @@ class Accumulator:
 
     def _compact(self, name: str) -> Bins:
         if name in self._loose or name not in self._merged:
-            merged = combine(self._parts(name), self.layouts[name])
+            merged = combine(self.parts(name), self.layouts[name])
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
             self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged
         return self._merged[name]
 
-    def _parts(self, name: str) -> list[Bins | Entries]:
+    def parts(self, name: str) -> list[Bins | Entries]:
+        """What a table is the merge of."""
         loose = self._loose.get(name, [])
         if name in self._merged:
             return [self._merged[name], *loose]
-        return [*(source._compact(name) for source in self._sources), *loose]
+        if self._factors:
+            tables = zip((source.table(name) for source in self._sources), self._factors, strict=True)
+            return [Bins(table.keys, table.values * factor, table.shift) for table, factor in tables]
+        return [*(part for source in self._sources for part in source._to_merge(name)), *loose]
+
+    def _to_merge(self, name: str) -> list[Bins | Entries]:
+        """A pane with a few small additions hands them on as they are, which saves a merge of its own."""
+        loose = self._loose.get(name, [])
+        if name not in self._merged and 0 < len(loose) <= _FEW_PARTS and self._loose_keys < _FEW_KEYS:
+            return loose
+        return [self._compact(name)]
 
 
 class Addition:

@@ -37,6 +37,11 @@ class Entries(NamedTuple):
         return Entries(self.keys.take(places), self.weights.take(places), rows)
 
 
+def weights_of(part: Bins | Entries) -> Array:
+    """Of a table with one row."""
+    return part.weights if isinstance(part, Entries) else np.asarray(part.values[0])
+
+
 @dataclass(frozen=True)
 class Layout:
     """A table coarsens until at most `limit` bins are occupied, but never past `max_shift`."""

@@ -11,6 +11,7 @@ COMMON = [
         range=POSITIVE,
         meaning="Rows behind the metrics: predictions with an outcome or the default label, unweighted.",
         formula=lambda r: Estimate(round(r.sums["samples"])),
+        survives_blocking=True,
         has_interval=False,
     ),
     Metric(
@@ -20,6 +21,7 @@ COMMON = [
         range=POSITIVE,
         meaning="Distinct predictions made, labelled or not.",
         formula=lambda r: Estimate(r.predictions),
+        needs_labels=False,
         has_interval=False,
     ),
     Metric(
@@ -29,6 +31,7 @@ COMMON = [
         range=POSITIVE,
         meaning="Predictions marked `censored`, which take no default label. Absent when there are none.",
         formula=lambda r: plain(r.sums["censored"] or None),
+        needs_labels=False,
         misleads="These rows are missing from the metrics, and are usually the ones the model flagged.",
         has_interval=False,
     ),
@@ -39,6 +42,7 @@ COMMON = [
         range=SHARE,
         meaning="Share of predictions that have an outcome. Default labels do not count.",
         formula=lambda r: r.label_coverage(),
+        survives_blocking=True,
         misleads="Always low in the provisional view, where labels are still on their way.",
     ),
     Metric(
@@ -48,6 +52,7 @@ COMMON = [
         range=POSITIVE,
         meaning="Time within which half the labels came, to 3%. For a binary model, those of the slower class.",
         formula=lambda r: plain(r.label_delay(0.5)),
+        survives_blocking=True,
         has_interval=False,
     ),
     Metric(
@@ -57,6 +62,7 @@ COMMON = [
         range=POSITIVE,
         meaning="Time within which 98% of the labels came, to 3%. For a binary model, those of the slower class.",
         formula=lambda r: plain(r.label_delay(0.98)),
+        survives_blocking=True,
         misleads="Too short in the provisional view, which cannot yet hold the slow labels.",
         has_interval=False,
     ),
@@ -67,5 +73,6 @@ COMMON = [
         range=ANY,
         meaning="Mean score, top probability, prediction or list length, over all predictions. Needs no labels.",
         formula=lambda r: r.output_mean(),
+        needs_labels=False,
     ),
 ]

@@ -131,6 +131,30 @@ class Curve:
         tied[mixed] = unit * p / m * (rate * m + lead * (_harmonic(through) - _harmonic(before)))
         return float(tied.sum())
 
+    def pr_auc_of_sample(self, share: float, usual: Curve) -> Estimate:
+        """Where only this share of the positives is known, the others passing for negatives.
+
+        Scaling those up is far too noisy among the highest scores. So each is credited with the precision that the
+        `usual` curve has as far down the list. PR-AUC goes with the square of that credit, since a positive that
+        drops out takes from the precision of the others too.
+        """
+        rows = self.total_positive + self.total_negative
+        usual = usual.at_prevalence(min(self.total_positive / share / rows, 0.99))
+        depths = usual.flagged / usual.flagged[-1]
+
+        def credits(curve: Curve) -> Array:
+            """Taken just above each bin, or the usual positives would be credited for themselves."""
+            above = (curve.flagged - curve.positives - curve.negatives) / curve.flagged[-1]
+            return np.asarray(np.interp(above, depths, usual.precision))
+
+        credit = float(self.positives @ credits(self)) / self.total_positive
+        usual_credits = credits(usual)
+        usual_credit = float(usual.positives @ usual_credits) / usual.total_positive
+        spread = float(usual.positives @ (usual_credits - usual_credit) ** 2) / usual.total_positive
+        slope = (credit + usual_credit) / usual_credit
+        variance = slope**2 * spread * self.sizes[0] / self.total_positive * (1 - share)
+        return Estimate(min(usual.pr_auc.value * (credit / usual_credit) ** 2, 1.0), variance=variance)
+
     def at_prevalence(self, prevalence: float) -> Curve:
         """The same ordering with negatives reweighted, so that positives are this common."""
         factor = self.total_positive * (1 - prevalence) / (prevalence * self.total_negative)

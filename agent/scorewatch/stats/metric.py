@@ -39,6 +39,12 @@ class Metric:
     needs: Callable[[Any], bool] = lambda settings: True
     per: Literal["", "k", "threshold"] = ""
     parameter: float | None = None
+    needs_labels: bool = True
+    survives_blocking: bool = False  # whether it is still known where the flagged rows get no label
+
+    @property
+    def can_be_projected(self) -> bool:
+        return self.needs_labels and self.has_interval and self.name != "label_coverage"
 
     def at(self, parameter: float) -> Metric:
         return replace(self, parameter=parameter, title=f"{self.title}@{parameter:.15g}")
@@ -58,6 +64,8 @@ class Metric:
         key = self.key
         if key not in reading.estimates:
             try:
+                if self.needs_labels and not self.survives_blocking and reading.hidden:
+                    return None
                 estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
             except MissingSum:
                 estimate = None

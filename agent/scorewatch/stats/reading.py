@@ -14,6 +14,7 @@ from scorewatch.stats.accumulator import DELAYS, EXACT, SUMS, Accumulator, Addit
 from scorewatch.stats.bins import Bins, quantile, rounded_keys, rounded_numbers
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.sums import MissingSum, Sums
+from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, SECOND
 
 _DELAY_BITS = 4
@@ -34,6 +35,7 @@ class Reading:
     evidence_unit: ClassVar[str] = "rows"
     delay_names: ClassVar[tuple[str, ...]] = ("",)  # of the `delay_classes`
     outputs_are_classes: ClassVar[bool] = False
+    outputs_among: ClassVar[str] = "served"  # the count of the rows that have an `output`
     whole_layouts: ClassVar[Layouts] = EXACT
     segment_layouts: ClassVar[Layouts] = EXACT
 
@@ -43,10 +45,6 @@ class Reading:
         self.accumulator = accumulator
         self.span = span
         self.estimates: dict[str, Estimate | None] = {}
-
-    def like(self, accumulator: Accumulator, span: int) -> Self:
-        """A reading of other rows of the same period."""
-        return type(self)(self.settings, accumulator, span, self.lacking)
 
     @classmethod
     def layouts(cls, segment: bool) -> Layouts:
@@ -101,8 +99,18 @@ class Reading:
         return round(self.sums["predictions"])
 
     @property
+    def tally(self) -> tuple[int, ...]:
+        """Counts that add up over days. The least of them is the `evidence`."""
+        return (self.samples,)
+
+    @property
     def evidence(self) -> int:
-        return self.samples
+        return min(self.tally)
+
+    @property
+    def hidden(self) -> bool:
+        """Whether censoring hides what became of the rows that the model acted on."""
+        return False
 
     @property
     def effective_rows(self) -> float:
@@ -153,9 +161,28 @@ class Reading:
         """The model's outputs in order, labelled or not, and their weights."""
         raise NotImplementedError
 
-    def output_statistics(self) -> dict[str, Estimate | None]:
-        """What shows a broken output, by metric."""
-        return {"output_mean": self.output_mean()}
+    @classmethod
+    def output_statistics(cls, spans: Timeline) -> tuple[dict[str, tuple[Array, Array]], Array]:
+        """What shows a broken output. By metric, each span's value and its variance; and which may be constant."""
+        means, variances = spans.mean("output", cls.outputs_among)
+        return {"output_mean": (means, variances)}, variances <= 1e-12 * means**2
+
+    @classmethod
+    def losses(cls, spans: Timeline) -> Array:
+        """A rough measure of each span's errors, to compare with the task's `usual_loss`."""
+        raise NotImplementedError
+
+    def of_sample(self, key: str, share: float, usual: Self) -> Estimate | None:
+        """A metric where only this share of the outcomes has come yet, with the variance that is due to that.
+
+        None where scaling those outcomes up does well enough.
+        """
+        return None
+
+    @classmethod
+    def made_possible(cls, scaled_up: Accumulator) -> Accumulator:
+        """Sums in which some labels were taken several times, mended where they add up to more than there is."""
+        return scaled_up
 
     @property
     def scarce_unit(self) -> str:
@@ -164,6 +191,10 @@ class Reading:
 
     def labelled_scores(self) -> tuple[Array, Array, Array] | None:
         """Where one score stands for one outcome: scores in rising order, with their positive and negative weight."""
+        return None
+
+    def calibration(self) -> tuple[list[float], list[float]] | None:
+        """What each output has come with, as points to interpolate between."""
         return None
 
     def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
@@ -179,7 +210,7 @@ class Reading:
         return {}
 
     def output_mean(self) -> Estimate | None:
-        return self.signed_mean("output", "served")
+        return self.signed_mean("output", self.outputs_among)
 
     @property
     def constant_output(self) -> bool:

@@ -73,11 +73,12 @@ class _Split(NamedTuple):
 
     def reduced(self, groups: Array, count: int, wholly: bool = True) -> "_Split":
         """One row for each group and cell. Unless `wholly`, rows that would hardly be fewer only get their group."""
-        width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1
+        lowest = int(self.cells.min()) if self.cells is not None and len(self.cells) else 0
+        width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1 - lowest
         slots = groups if self.rows is None else groups.take(self.rows)
         if not wholly and count * width > len(slots):
             return _Split(self.cells, slots, self.columns)
-        slots = slots if self.cells is None else slots * width + self.cells
+        slots = slots if self.cells is None else slots * width + self.cells - lowest
         used = np.arange(count * width) if count * width <= len(slots) + 256 else None
         if used is None:
             used, slots = dense_codes(slots)
@@ -87,7 +88,9 @@ class _Split(NamedTuple):
         occupied = np.flatnonzero(totals.any(axis=0))
         rows, cells = np.divmod(used.take(occupied), width)
         return _Split(
-            cells, rows, list(zip((keys for keys, _ in self.columns), totals.take(occupied, axis=1), strict=True))
+            cells + lowest,
+            rows,
+            list(zip((keys for keys, _ in self.columns), totals.take(occupied, axis=1), strict=True)),
         )
 
 
@@ -151,6 +154,13 @@ def on_grid(values: Array) -> Array:
     np.rint(scaled, out=scaled)
     scaled *= 2.0**-52
     return scaled
+
+
+def entries_of(name: str, keys: Array, digits: Array) -> tuple[Array, Array, Array]:
+    """Of digits that are not yet merged: the places of one sum's, their cells, and their values."""
+    places = np.flatnonzero(keys >> (_CELL_BITS + _PLACE_BITS) == _first_key(name) >> (_CELL_BITS + _PLACE_BITS))
+    own = keys[places] - _first_key(name)
+    return places, own >> _PLACE_BITS, digits[places] * _PLACE_VALUES[own & ((1 << _PLACE_BITS) - 1)]
 
 
 class Sums:

@@ -49,7 +49,10 @@ class Task(Section):
     headlines: ClassVar[tuple[str, ...]]
     chance_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined says whether the model only guesses
     calibration_metrics: ClassVar[tuple[str, ...]] = ()
-    traffic_metrics: ClassVar[tuple[str, ...]] = ()  # what `like_for_like` needs of a reference
+    traffic_metrics: ClassVar[tuple[str, ...]] = ()  # what `like_for_like` and `usual_loss` need of a reference
+    blocking_leads: ClassVar[tuple[str, ...]] = ()  # what pages where the model blocks the rows that it flags
+    # Those whose estimate tells how hard the rows are. Not so a classifier's, which falls when its inputs break.
+    expected_from_outputs: ClassVar[tuple[str, ...]] = ()
     estimated_metrics: ClassVar[tuple[str, ...]] = ()  # those that it can estimate before labels come
     # For each setting that changes what a sum means: the first words of those sums' names.
     shaping: ClassVar[Mapping[str, tuple[str, ...]]] = {}
@@ -103,6 +106,15 @@ class Task(Section):
 
     def default_lead(self, scored: bool) -> Metric:
         return self.catalogue.headlines[0]
+
+    @property
+    def watched_metrics(self) -> tuple[str, ...]:
+        """Those that default rules and the review test, besides the headlines."""
+        return *self.chance_metrics, *self.calibration_metrics, *self.traffic_metrics
+
+    def usual_loss(self, levels: Levels) -> float | None:
+        """What `Reading.losses` gives on a healthy day."""
+        return 1 - levels["accuracy"].value if "accuracy" in levels else None
 
     def like_for_like(self, metric: Metric, reading: Reading, levels: Levels, margin: float) -> Change | None:
         """A metric's change with the traffic's own shift taken out. None for one that no such shift moves."""

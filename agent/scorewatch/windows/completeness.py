@@ -17,28 +17,53 @@ LOADING_FOR = 10 * MINUTE
 _SURE = 4.0  # standard errors
 
 
-def lacks_labels(reading: Reading, usual: float, share: float = _FAR_FEWER) -> bool:
+def surely_fewer(found: float, predictions: float, usual: float, share: float = _FAR_FEWER) -> bool:
     """Whether these predictions surely have less than this share of the `usual` outcomes for each."""
-    if "joined" in reading.lacking:
-        return False
-    expected = usual * reading.predictions
-    found = reading.joined
+    expected = usual * predictions
     return found < share * expected and expected - found > _SURE * math.sqrt(expected * max(1 - usual, 0.1))
 
 
-def measure_completeness(history: History, days: Iterable[int], wall: int) -> bool:
-    """Look at these days again, and at the latest settled ones. Says whether any has begun or ceased to wait."""
-    state = history.state
-    state.loading = {day: since for day, since in state.loading.items() if wall - since < LOADING_FOR}
-    recent = history.panes.days(state.settled - _USUAL_DAYS * DAY, state.settled)
-    readings = {day: history.day(WHOLE, day, state.settled) for day in {*recent, *days} if day < state.settled}
-    rates = [readings[day].joined / readings[day].predictions for day in recent if readings[day].joined > 0]
-    if rates:
-        state.usual_labels = median(rates)
-    before = set(state.waiting)
-    for day, reading in readings.items():
-        if lacks_labels(reading, state.usual_labels, _FEWER_WHILE_LOADING if day in state.loading else _FAR_FEWER):
-            state.waiting.add(day)
-        else:
-            state.waiting.discard(day)
-    return state.waiting != before
+def lacks_labels(reading: Reading, usual: float) -> bool:
+    return "joined" not in reading.lacking and surely_fewer(reading.joined, reading.predictions, usual)
+
+
+class Completeness:
+    """Keeps `usual_labels` and `waiting` in the history's state current."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._counts: dict[int, tuple[int, int]] = {}  # outcomes and predictions of the latest wholly settled days
+
+    def forget(self) -> None:
+        """Call when panes have changed."""
+        self._counts = {}
+
+    def _count(self, day: int) -> tuple[int, int]:
+        if day in self._counts:
+            return self._counts[day]
+        settled = self._history.state.settled
+        reading = self._history.day(WHOLE, day, settled)
+        counts = (0, 0) if "joined" in reading.lacking else (reading.joined, reading.predictions)
+        if day + DAY <= settled:
+            self._counts[day] = counts
+        return counts
+
+    def measure(self, days: Iterable[int], wall: int) -> set[int]:
+        """Look at these days again, and at the latest settled ones. Returns those that began or ceased to wait."""
+        state = self._history.state
+        state.loading = {day: since for day, since in state.loading.items() if wall - since < LOADING_FOR}
+        recent = self._history.panes.days(state.settled - _USUAL_DAYS * DAY, state.settled)
+        counts = {day: self._count(day) for day in {*recent, *days} if day < state.settled}
+        if rates := [joined / predictions for joined, predictions in map(counts.__getitem__, recent) if joined > 0]:
+            state.usual_labels = median(rates)
+        short = {
+            day
+            for day, (joined, predictions) in counts.items()
+            if joined < _FEWER_WHILE_LOADING * state.usual_labels * predictions
+            and surely_fewer(
+                joined, predictions, state.usual_labels, _FEWER_WHILE_LOADING if day in state.loading else _FAR_FEWER
+            )
+        }
+        changed = (state.waiting & counts.keys()) ^ short
+        state.waiting ^= changed
+        return changed

@@ -1,9 +1,9 @@
 """All that is known of one model over time: its panes, its clocks, and which periods can be trusted."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,9 +15,10 @@ from scorewatch.config.stream import STREAMS
 from scorewatch.stats.accumulator import Accumulator, Addition
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
+from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
 from scorewatch.windows.names import Names
-from scorewatch.windows.panes import PaneKey, Panes, Scope
+from scorewatch.windows.panes import DELAY, PaneKey, Panes, Scope
 from scorewatch.windows.recipes import FORMAT_1_RECIPE, Recipe, Recipes
 from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
@@ -55,6 +56,7 @@ class HistoryState(msgspec.Struct):
     learned_at: int = NEVER
     clicks: bool = False
     scored: bool = False  # whether any prediction has held more than the model's decision
+    blocking: bool = False  # whether censoring hides what becomes of the rows that the model flags
     recipes: dict[int, Recipe] = {}
     rhythms: dict[str, Rhythm] = msgspec.field(default_factory=lambda: {name: Rhythm() for name in STREAMS})
     incomplete: list[tuple[int, int]] = []  # periods whose events are known to be lost
@@ -74,6 +76,10 @@ class HistoryState(msgspec.Struct):
 class Period(NamedTuple):
     start: int
     end: int
+
+
+def overlaps(day: int, periods: Iterable[Period]) -> bool:
+    return any(period.start < day + DAY and day < period.end for period in periods)
 
 
 class History:
@@ -129,7 +135,11 @@ class History:
     @property
     def leads(self) -> list[Metric]:
         """The metrics that page."""
-        return self.catalogue.named(*self.config.lead) or [self.config.task.default_lead(self.state.scored)]
+        chosen = self.catalogue.named(*self.config.lead)
+        if self.state.blocking:
+            chosen = [metric for metric in chosen if metric.survives_blocking]
+            return chosen or self.catalogue.named(*self.config.task.blocking_leads)
+        return chosen or [self.config.task.default_lead(self.state.scored)]
 
     def encode(self, predictions: Table) -> Table:
         """Turn version and segment values into the codes that the ledger keeps."""
@@ -159,6 +169,18 @@ class History:
             self._panes_of(name, ticks * tick, versions, own) for name, own in zip(segments, codes_of, strict=True)
         ]
         addition.into_each(groupings, kinds)
+
+    def add_by_delay(self, addition: Addition, rows: Table, delays: Sequence[int]) -> None:
+        """Each row's `step` is its place among the `delays`."""
+        kinds, columns = distinct_rows([rows["ts"] // DAY, rows["version"], rows["step"]])
+        named = self.state.versions.by_code()
+        panes = [
+            self.panes.change(PaneKey(day * DAY, DAY, named[version], DELAY, str(delays[step])))
+            for day, version, step in zip(*(column.tolist() for column in columns), strict=True)
+        ]
+        for pane in panes:
+            pane.recipes |= self.recipes.present
+        addition.into(panes, kinds)
 
     def _panes_of(self, segment: str, ts: Array, versions: Array, codes: Array) -> tuple[list[Accumulator], Array]:
         """The panes that these kinds of row fall in, and each kind's index among them."""
@@ -199,7 +221,7 @@ class History:
 
     def clear(self, day: int) -> Counter[str]:
         """Remove a day's panes, but for those of segments that are no longer tracked. Returns what they had counted."""
-        tracked = {"", *(segment.name for segment in self.config.segments)}
+        tracked = {"", DELAY, *(segment.name for segment in self.config.segments)}
         keys = [key for key in self.panes.keys(day, day + DAY) if key.segment in tracked]
         panes = {key: self.panes.remove(key) for key in keys}
         sums = self.catalogue.read([pane for key, pane in panes.items() if not key.segment]).sums
@@ -260,15 +282,48 @@ class History:
     def read(self, scope: Scope, period: Period, trust: Trust = Trust.ANY, without: Collection[str] = ()) -> Reading:
         return self.reading(self.select(scope, period, trust, without), scope, period)
 
-    def day(self, scope: Scope, day: int, until: int = FOREVER, without: Collection[str] = ()) -> Reading:
-        """One day, trusted or not. Its reading is kept for as long as its panes stay as they are."""
+    def day(
+        self, scope: Scope, day: int, until: int = FOREVER, trust: Trust = Trust.ANY, without: Collection[str] = ()
+    ) -> Reading:
+        """One day. Its reading is kept for as long as its panes stay as they are."""
         period = Period(day, min(day + DAY, until))
-        panes = self.select(scope, period, without=without)
+        panes = self.select(scope, period, trust, without)
         content = [(pane, pane.revision) for pane in panes]
-        known = self.panes.notes(day).get(scope)
-        if known is None or known[0] != content:
-            known = self.panes.notes(day)[scope] = content, self.reading(panes, scope, period)
-        return cast(Reading, known[1])
+        known: list[tuple[object, Reading]] = self.panes.notes(day).setdefault(scope, [])
+        for old_content, reading in known:
+            if old_content == content:
+                return reading
+        known[:] = [(content, self.reading(panes, scope, period)), *known[:1]]
+        return known[0][1]
+
+    def over(
+        self, scope: Scope, days: Iterable[int], without: Collection[str] = (), trust: Trust = Trust.COMPLETE
+    ) -> Reading:
+        """Some whole days together."""
+        readings = [self.day(scope, day, trust=trust, without=without) for day in days]
+        readings = [reading for reading in readings if reading.predictions]
+        if len(readings) == 1:
+            return readings[0]
+        span = sum(reading.span for reading in readings) or DAY
+        return self.merged([reading.accumulator for reading in readings], span, scope.segment is not None)
+
+    def timeline(self, scope: Scope, period: Period, step: int, without: Collection[str] = ()) -> Timeline:
+        """In slots of this length, or longer where the panes are."""
+        left_out = {*self.config.shadow, *without}
+        slots: dict[tuple[int, int], list[Accumulator]] = {}
+        for key, pane in self.panes.unsegmented(*period):
+            if key.version not in left_out if scope.version is None else key.version == scope.version:
+                start = key.start - key.start % step
+                slots.setdefault((start, start + max(step, key.step)), []).append(pane)
+        return Timeline(slots)
+
+    def serving(self, period: Period, without: Collection[str] = ()) -> list[str]:
+        left_out = {*self.config.shadow, *without}
+        return [version for version in self.panes.versions(*period) if version not in left_out]
+
+    def tracked_segments(self, period: Period) -> list[Scope]:
+        names = [segment.name for segment in self.config.segments]
+        return [scope for scope in self.panes.segments(*period) if scope.segment in names] if names else []
 
     def reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
         span = min(period.end, self.state.newest + 1) - max(period.start, self.state.first)

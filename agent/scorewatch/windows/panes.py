@@ -25,6 +25,9 @@ class Scope(NamedTuple):
 
 
 WHOLE = Scope()
+# Panes that are filed as a segment's are, but that split a day in other ways.
+DELAY = "(delay)"
+FEATURES = "(features)"
 
 
 class PaneKey(NamedTuple):
@@ -123,7 +126,14 @@ class Panes:
 
     def segments(self, start: int, end: int) -> list[Scope]:
         parts = {part for day in self.days(start, end) for part, panes in self._day(day).items() if panes}
-        return [Scope(None, *part) for part in sorted(parts - {_UNSEGMENTED})]
+        return [Scope(None, *part) for part in sorted(parts) if part[0] not in ("", DELAY, FEATURES)]
+
+    def parts(self, day: int, segment: str) -> list[Scope]:
+        return [Scope(None, *part) for part in self._day(day) if part[0] == segment]
+
+    def unsegmented(self, start: int, end: int) -> Iterator[tuple[PaneKey, Accumulator]]:
+        for day in self.days(start, end):
+            yield from (item for item in self._day(day).get(_UNSEGMENTED, {}).items() if start <= item[0].start < end)
 
     def evict(self, before: int) -> None:
         """Call when all is saved. Old days that nothing has asked for since the last call leave memory."""

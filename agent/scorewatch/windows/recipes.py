@@ -14,6 +14,7 @@ from scorewatch.config.monitor import MonitorConfig
 from scorewatch.ledger.columns import labelled_columns
 
 FORMAT_1_RECIPE = 0  # the number of the recipe that panes of state format 1 were made by
+BY_DELAY = "by delay"  # stands for the panes that keep a day's labels by their delay
 _LABELLING = ("horizon", "default_label")  # these decide which label each prediction has
 
 
@@ -37,7 +38,7 @@ class Recipes:
         task = config.task
         row = Table({name: column.filled(1) for name, column in labelled_columns(task).items()})
         served = task.reading_type.served(task, row).names
-        labelled = task.reading_type.labelled(task, row).names
+        labelled = task.reading_type.labelled(task, row).names | {BY_DELAY}
         settings = task.shaping_values() | {"horizon": config.horizon, "default_label": task.default_label}
         self._present = Recipe(sorted(served | labelled), settings)
         self._shaped = dict.fromkeys(_LABELLING, labelled - served)

@@ -1,5 +1,6 @@
 """The pauses that a stream usually makes, so that a nightly batch is not taken for an outage."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, floor
 
 NIGHTLY = 26 * HOUR  # a nightly batch, running late
 SHORTEST_SILENCE = 15 * MINUTE
+_LEAST_MISSED = 30  # events. A sparse stream misses fewer than this now and then
 _RHYTHM_DAYS = 35
 _COUNTED_HOURS = 24 * 7
 
@@ -77,12 +79,13 @@ class Rhythm(msgspec.Struct):
         return max(pauses[:-1] if known_for > 15 * DAY else pauses, default=0)
 
     def limit(self, known_for: int, margin: float) -> int:
-        return silence_limit(self.usual_pause(known_for), known_for, margin)
+        return self.limit_at(self.usual_pause(known_for), known_for, margin)
 
-
-def silence_limit(usual_pause: int, known_for: int, margin: float) -> int:
-    """The length from which a pause is a silence."""
-    return max(int(margin * usual_pause), SHORTEST_SILENCE if known_for >= 2 * DAY else NIGHTLY)
+    def limit_at(self, usual_pause: int, known_for: int, margin: float) -> int:
+        """The length from which a pause is a silence."""
+        step = len(self.hours) * HOUR // max(sum(self.hours.values()), 1)  # between the events of its active hours
+        least = SHORTEST_SILENCE if known_for >= 2 * DAY else NIGHTLY
+        return max(int(margin * usual_pause), int(margin / 3 * _LEAST_MISSED * step), least)
 
 
 def merge_rhythms(own: Rhythm, shards: Sequence[Rhythm]) -> Rhythm:
@@ -93,5 +96,6 @@ def merge_rhythms(own: Rhythm, shards: Sequence[Rhythm]) -> Rhythm:
         last=max(rhythm.last for rhythm in shards),
         watched_from=min(rhythm.watched_from for rhythm in (own, *shards)),
         arrived=max(rhythm.arrived for rhythm in shards),
+        hours=dict(sum((Counter(rhythm.hours) for rhythm in shards), Counter())),
         pauses={day: min(rhythm.pauses[day] for rhythm in shards if day in rhythm.pauses) for day in days},
     )

@@ -21,28 +21,37 @@ class Rollout(msgspec.Struct, array_like=True):
     rolled_back: bool = False
 
 
-def follow_rollouts(history: History, rollouts: dict[str, Rollout], step: Period) -> frozenset[str]:
-    """Take in one step of the prediction clock, and return the versions that now count as rolled back."""
-    serving = [version for version in history.panes.versions(*step) if version not in history.config.shadow]
+def follow_rollouts(history: History, rollouts: dict[str, Rollout], period: Period) -> frozenset[str]:
+    """Take in a stretch of the prediction clock, and return the versions that now count as rolled back."""
+    serving: dict[tuple[int, int], list[str]] = {}
+    for key, _ in history.panes.unsegmented(*period):
+        if key.version not in history.config.shadow:
+            serving.setdefault(key[:2], []).append(key.version)
+    for (start, length), versions in sorted(serving.items()):
+        _follow_step(history, rollouts, Period(start, start + length), versions)
+    for version in rollouts.keys() - history.state.versions.entries.keys():
+        del rollouts[version]
+    return frozenset(version for version, own in rollouts.items() if own.rolled_back)
+
+
+def _follow_step(history: History, rollouts: dict[str, Rollout], step: Period, serving: list[str]) -> None:
     for version in serving:
-        own = rollouts.setdefault(version, Rollout(step.start, step.start))
+        own = rollouts.get(version) or rollouts.setdefault(version, Rollout(step.start, step.start))
         if not own.rolled_back or _rate(history, [version], step) > _COMEBACK_SHARE * _rate(history, [None], step):
             own.pause = max(own.pause, step.start - own.last)
             own.last = step.end
             own.rolled_back = False
-    for version in rollouts.keys() - history.state.versions.entries.keys():
-        del rollouts[version]
     least = min(HOUR, history.config.all_windows[0])
     for version, own in rollouts.items():
         quiet = step.end - own.last
-        older = [other for other in serving if rollouts[other].first < own.first]
-        if older and not own.rolled_back and max(least, 2 * own.pause) <= quiet < _LOOKED_FOR:
+        if own.rolled_back or not least <= quiet < _LOOKED_FOR or quiet < 2 * own.pause:
+            continue
+        if older := sorted({other for other in serving if rollouts[other].first < own.first}):
             # Its traffic must have gone to older versions, judging by as long a stretch before it stopped.
             before = Period(max(own.last - quiet, own.first), own.last)
             after = Period(own.last, step.end)
             gained = _rate(history, older, after) - _rate(history, older, before)
             own.rolled_back = gained > _rate(history, [version], before) / 2 > 0
-    return frozenset(version for version, own in rollouts.items() if own.rolled_back)
 
 
 def _rate(history: History, versions: Sequence[str | None], period: Period) -> float:

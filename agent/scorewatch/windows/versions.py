@@ -1,8 +1,16 @@
-"""What the traffic says of versions and segment values: which have gone, and which came last."""
+"""What the traffic says of versions and segment values: which have gone, and which came when."""
 
-from scorewatch.time import DAY
+from typing import NamedTuple
+
+from scorewatch.time import DAY, HOUR
 from scorewatch.windows.history import History
+from scorewatch.windows.names import OVERFLOW
 from scorewatch.windows.panes import Scope
+
+
+class Deploy(NamedTuple):
+    version: str
+    at: int
 
 
 def is_retired(history: History, scope: Scope, time: int) -> bool:
@@ -18,10 +26,12 @@ def is_retired(history: History, scope: Scope, time: int) -> bool:
     return any(entry is None or entry.quiet_from(least) < latest for entry, least in parts)
 
 
-def last_change(history: History, before: int) -> tuple[str, int] | None:
-    """The newest serving version that is not the first, and when it began."""
+def deploys(history: History) -> list[Deploy]:
+    """When each version began to serve, in order. Those that were there from the start have no deploy."""
     entries = history.state.versions.entries
-    starts = sorted(
-        (e.first, name) for name, e in entries.items() if e.first < before and name not in history.config.shadow
-    )
-    return (starts[-1][1], starts[-1][0]) if len(starts) > 1 else None
+    starts = sorted((entry.first, name) for name, entry in entries.items() if name not in history.config.shadow)
+    return [Deploy(name, at) for at, name in starts if at > starts[0][0] + HOUR and name != OVERFLOW]
+
+
+def last_change(history: History, before: int) -> Deploy | None:
+    return next((deploy for deploy in reversed(deploys(history)) if deploy.at < before), None)

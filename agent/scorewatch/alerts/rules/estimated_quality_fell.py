@@ -19,11 +19,11 @@ class EstimatedQualityFell(Rule):
     family = "model"
     runbook = Runbook(
         fires=(
-            "PR-AUC as estimated from the last week's scores alone is below the same estimate for the reference. "
-            "It sees a change in who is scored, not in what the scores mean."
+            "PR-AUC, accuracy or MAE, as estimated from the last week's outputs alone, is worse than the same estimate "
+            "for the reference. It sees a change in who is scored, not in what the outputs mean."
         ),
         margin="the monitor's `material`, 0.1",
-        steps=("Treat it as early notice, and watch the settled PR-AUC as labels arrive.",),
+        steps=("Treat it as early notice, and watch the metric itself as labels arrive.",),
     )
 
     @classmethod
@@ -31,7 +31,7 @@ class EstimatedQualityFell(Rule):
         return bool(config.task.estimated_metrics)
 
     def judge(self, clock: int) -> Findings | None:
-        if clock % DAY:
+        if clock % (DAY if self.scene.young.matters else 7 * DAY):  # with quick labels, those soon tell
             return None
         length = min(7 * DAY, max(self.config.all_windows[-1], DAY))
         return {WHOLE: self._judge_period(Period(clock - length, clock))}
@@ -41,16 +41,17 @@ class EstimatedQualityFell(Rule):
         metric = self.config.catalogue[self.config.task.estimated_metrics[0]]
         if not (reference and reference.calibration and metric.key in reference.estimated):
             return UNKNOWN
-        reading = self.history.read(WHOLE, period, Trust.ANY, self.scene.rolled_back)
+        reading = self.scene.read(WHOLE, period, Trust.ANY)
         values = reading.estimated(reference.calibration)
-        positives = round(values.get("prevalence", 0.0) * reading.predictions)
-        if positives < reading.enough:
+        evidence = round(values.get("prevalence", 1.0) * reading.predictions)
+        if metric.key not in values or metric.key not in reference.levels or evidence < reading.enough:
             return UNKNOWN
         level = msgspec.structs.replace(reference.levels[metric.key], value=reference.estimated[metric.key])
-        change = compare(metric, Estimate(values[metric.key]), positives, {metric.key: level}, self.margin)
+        days = reading.span / DAY
+        change = compare(metric, Estimate(values[metric.key]), evidence, days, {metric.key: level}, self.margin)
         assert change
         text = (
-            f"Judging by the scores alone, {metric.title} is estimated at {number(values[metric.key])}, against "
+            f"Judging by the outputs alone, {metric.title} is estimated at {number(values[metric.key])}, against "
             f"{number(change.reference)} for the reference. This is an estimate; no labels confirm it yet."
         )
         status = Status.BAD if change.beyond(3.0) else Status.DOUBTFUL if change.beyond(1.5, 0.5) else Status.GOOD

@@ -1,24 +1,26 @@
 """A headline metric has fallen, though not in a way that pages."""
 
 from scorewatch.alerts.fall_rule import FallRule
-from scorewatch.alerts.rule import Runbook, Status
-from scorewatch.alerts.window_rule import Window, status_of
-from scorewatch.stats.change import Change
+from scorewatch.alerts.rule import Finding, Runbook, Status
+from scorewatch.alerts.settled_days import SettledDays
 from scorewatch.stats.metric import Metric
+from scorewatch.windows.panes import Scope
+
+_AT_ONCE = 5.5  # standard errors from which the lead metric warns before its fall has lasted
 
 
 class MetricWorsened(FallRule):
     name = "MetricWorsened"
     family = "model"
     runbook = Runbook(
-        fires=("A headline metric is materially and surely worse, or the lead metric is on only one of its two tests."),
+        fires=(
+            "A headline metric is materially, surely and lastingly worse. The lead metric also warns where harder "
+            "traffic explains its fall, or at once on its worst day so far."
+        ),
         margin="the monitor's `material`, 0.1",
         steps=(
-            (
-                "If precision and recall moved apart, the scores have shifted. See the threshold sweep on the "
-                "monitor's page."
-            ),
-            "If PR-AUC fell with prevalence, the model may be as good as before.",
+            "If a storm, a holiday or other traffic explains it, wait. It pages if it lasts and is the model's.",
+            "Otherwise see what the monitor's page says of the cause.",
         ),
     )
 
@@ -27,10 +29,9 @@ class MetricWorsened(FallRule):
         directed = [metric for metric in self.config.catalogue.headlines if metric.better in ("higher", "lower")]
         return [*leads, *(metric for metric in directed if metric not in leads)]
 
-    def weigh(self, metric: Metric, window: Window, change: Change, margin: float, z: float) -> tuple[Status, str]:
-        status = status_of(change, z)
-        if status < Status.BAD and metric in self.history.leads:
-            fair = self.config.task.like_for_like(metric, window.reading, self.levels(window), margin)
-            if fair and status_of(fair, z) > status:
-                return status_of(fair, z), " Allowing for the change in traffic, that is worse."
-        return status, ""
+    def find(self, scope: Scope, metric: Metric, days: SettledDays, margin: float, z: float) -> Finding:
+        finding = super().find(scope, metric, days, margin, z)
+        if finding.status == Status.GOOD and metric in self.history.leads:
+            steep = self.find_settled(scope, metric, days, 2 * margin, _AT_ONCE, 1)
+            return steep if steep.status == Status.BAD and days.is_a_record else finding
+        return finding

@@ -2,7 +2,7 @@
 
 from scorewatch.alerts.rule import Runbook
 from scorewatch.alerts.silence_rule import SilenceRule
-from scorewatch.time import NEVER
+from scorewatch.time import DAY, NEVER
 
 
 class OutcomesSilent(SilenceRule):
@@ -14,13 +14,16 @@ class OutcomesSilent(SilenceRule):
         margin="3, times the usual longest pause",
         steps=(
             "Check the job that produces labels. Nothing settles meanwhile, so quality alerts are blind.",
-            "Mend it within 14 days past the horizon and lateness. After that, the oldest ids expire unlabelled.",
+            "Backfill the gap once it is mended. The days are then judged again.",
         ),
     )
 
-    def expected(self, start: int) -> bool:
-        """Labels thin out once predictions have stopped."""
-        return start > self.history.state.rhythms["predictions"].last
+    def expected(self, start: int, length: int) -> bool:
+        """Labels thin out once predictions have stopped, and a gap in those comes again in their labels."""
+        predictions = self.history.state.rhythms["predictions"]
+        earliest = start - min(self.history.settle, 7 * DAY) - DAY
+        gaps = [pause for day, pause in predictions.pauses.items() if earliest <= day <= start + length]
+        return start > predictions.last or max(gaps, default=0) > length / 2
 
     def live_limit(self, wall: int) -> int:
         """Labels often come in batches whose times are spread out, so only their arrivals show their rhythm."""

@@ -1,41 +1,79 @@
 """The model's output is plainly broken. This needs no labels."""
 
 import math
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from scorewatch.alerts.rule import GOOD, UNKNOWN, Finding, Findings, Rule, Runbook, Status
+from scorewatch.alerts.rule import GOOD, Finding, Findings, Rule, Runbook, Status
+from scorewatch.alerts.scene import Scene
+from scorewatch.columns import Array
+from scorewatch.config.rules import RuleOptions
 from scorewatch.formatting import number
 from scorewatch.reference.outputs import LEAST_ROWS
-from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY, FOREVER, HOUR, NEVER, duration_text, floor
+from scorewatch.stats.timeline import Timeline
+from scorewatch.time import DAY, FOREVER, NEVER, duration_text, floor
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 _DAYS_BEFORE_JUDGING = 2
 _SURE = 6.0  # standard errors
+_FEW_ROWS = 10
+_WHOLE_DAY = 0  # in place of a span's least rows
 _WORDS = {"output_mean": "mean output", "served_flag_rate": "flag rate"}
 
 
-class Seen(msgspec.Struct, array_like=True):
-    """The range that a statistic of the output has had, in spans of one length."""
+class Seen(msgspec.Struct, array_like=True, frozen=True):
+    """The range that a statistic of the output has had, in spans of one size."""
 
     low: float
     high: float
     since: int
+
+    def widened(self, factor: float, share: bool = False) -> tuple[float, float]:
+        width = self.high - self.low
+        low = self.low / factor if self.low > 0 else self.low - factor * width
+        high = max(self.high + factor * width, self.high * factor if self.low > 0 else self.high)
+        if share:  # which cannot triple from a half
+            high = min(high, self.high * factor / (1 + self.high * (factor - 1)) + width)
+        return low, high
+
+
+class Break(NamedTuple):
+    """What showed a break: a statistic or the constant output, in spans of this size."""
+
+    size: int
+    key: str | None
+    value: float
+    finding: Finding
 
 
 class OutputRanges(msgspec.Struct):
     """What the output has looked like while it was not broken."""
 
     ranges: dict[str, Seen] = {}
-    varied: dict[int, int] = {}  # for each span's length, since when the output has never been constant
-    short_break: int = NEVER  # when a short span was last broken
-    broken_day: str = ""  # what was wrong with the last day, where no short span showed it
+    yesterday: dict[str, Seen] = {}  # not yet taken in, since a break may have begun late in the day
+    varied: dict[int, int] = {}  # for each size of span, since when the output has never been constant
+    breaks: dict[Scope, Break] = {}
+    mended: int = NEVER
+
+
+class Spans(NamedTuple):
+    """For each slot of a day, the latest slots that hold enough rows."""
+
+    size: int
+    starts: Array
+    ends: Array
+    rows: Array
+    statistics: dict[str, tuple[Array, Array]]  # means and their variances
+    constant: Array
 
 
 class OutputBroken(Rule):
-    """The last hour shows a break, or its fix, soonest. The last day shows those that an hour is too thin for."""
+    """A few rows show a gross break, or its fix, soonest. More rows, up to a whole day's, show a finer one."""
 
     name = "OutputBroken"
     severity = "critical"
@@ -48,104 +86,188 @@ class OutputBroken(Rule):
     memory: OutputRanges
     runbook = Runbook(
         fires=(
-            "The model gives one output for every row, or its mean output or flag rate is far outside every hour "
-            "seen so far (every day, where an hour has under 200 predictions). Needs no labels, and two days of "
-            "history for the ranges."
+            "The model gives one output for every row, or its mean output or flag rate is far outside all that it has "
+            "been: over the last 10 predictions, the last 200, or a day, in whole hours. Needs no labels, and two days "
+            "of history for the ranges."
         ),
-        margin="3, the factor beyond the range seen; doubled in the first week",
+        margin="3, the factor beyond the range seen; doubled in the first week, and again for under 200 predictions",
         steps=(
             "Check for a deploy at the alert's start, and roll it back.",
             "Check the model's inputs: a feature that is now missing, constant or in another unit.",
-            "If the change is meant, accept it with `scorewatch reference learn`.",
+            "If the change is meant, `scorewatch reference learn {monitor} -c {config}` accepts it.",
         ),
     )
 
+    def __init__(self, scene: Scene, options: RuleOptions) -> None:
+        super().__init__(scene, options)
+        self._spans_of = lru_cache(8)(self._find_spans)
+
+    def _scopes(self, day: int) -> list[Scope]:
+        versions = self.history.serving(Period(day, day + DAY))
+        return [WHOLE, *map(Scope, versions)] if len(versions) > 1 else [WHOLE]
+
+    def _spans(self, scope: Scope, day: int) -> list[Spans]:
+        if self.history.day(WHOLE, day).predictions + self.history.day(WHOLE, day - DAY).predictions < _FEW_ROWS:
+            return []
+        return self._spans_of(self.scene.timeline(scope, day), day, self.memory.mended)
+
+    def _find_spans(self, timeline: Timeline, day: int, mended: int) -> list[Spans]:
+        through = np.append(0, timeline.total("predictions").cumsum())
+        today = np.flatnonzero(timeline.ends > day)
+        if not len(today):
+            return []
+        fresh = timeline.starts.searchsorted(np.maximum(timeline.ends[today] - DAY, mended))
+        sizes = []
+        firsts = []
+        lasts = []
+        for size in _FEW_ROWS, LEAST_ROWS:
+            first = through.searchsorted(through[today + 1] - size, "right") - 1
+            enough = first >= fresh
+            firsts += first[enough].tolist()
+            lasts += today[enough].tolist()
+            sizes.append((size, len(firsts)))
+        start = max(int(today[0]), int(timeline.starts.searchsorted(mended)))
+        if through[-1] - through[start] >= max((through[-1] - through[today[0]]) / 2, _FEW_ROWS):
+            firsts.append(start)
+            lasts.append(int(today[-1]))
+            sizes.append((_WHOLE_DAY, len(firsts)))
+        if not firsts:
+            return []
+        spans = timeline.spans(np.array(firsts), np.array(lasts))
+        rows = through[np.array(lasts) + 1] - through[firsts]
+        statistics, constant = self.config.catalogue.reading_type.output_statistics(spans)
+        found = []
+        for (_, first_span), (size, end) in pairwise([(0, 0), *sizes]):
+            part = slice(first_span, end)
+            own = {key: (means[part], variances[part]) for key, (means, variances) in statistics.items()}
+            ends = np.array([day + DAY]) if size == _WHOLE_DAY else spans.ends[part]
+            if end > first_span:
+                found.append(Spans(size, spans.starts[part], ends, rows[part], own, constant[part]))
+        return found
+
+    def _outside(self, spans: Spans, key: str) -> Array | None:
+        """Which spans are surely far outside the range. None until there is one."""
+        seen = self.memory.ranges.get(f"{key} {spans.size}")
+        if seen is None or (age := int(spans.ends[-1]) - seen.since) < _DAYS_BEFORE_JUDGING * DAY:
+            return None
+        # Until a whole week has been seen, a weekend may well lie outside the range.
+        factor = self.margin * (1.0 if age >= 7 * DAY else 2.0)
+        means, variances = spans.statistics[key]
+        noise = _SURE * np.sqrt(variances)
+        low, high = seen.widened(factor, key == "served_flag_rate")
+        outside = (means - noise > high) | (means + noise < low)
+        if outside.any():
+            low, high = seen.widened(2 * factor)
+            outside &= (spans.rows >= LEAST_ROWS) | (means - noise > high) | (means + noise < low)
+        return np.asarray(outside)
+
+    def next_look(self, after: int) -> int:
+        day = floor(after, DAY)
+        if self.memory.breaks:
+            return floor(after, self.scene.slot) + self.scene.slot
+        looks = [FOREVER]
+        for scope in self._scopes(day):
+            for spans in self._spans(scope, day):
+                odd = spans.constant & (spans.rows >= LEAST_ROWS) & (self.memory.varied.get(spans.size) != FOREVER)
+                for key in spans.statistics:
+                    odd = odd if (outside := self._outside(spans, key)) is None else odd | outside
+                looks += spans.ends[odd & (spans.ends > after)][:1].tolist()
+        return min(looks)
+
     def judge(self, clock: int) -> Findings | None:
         memory = self.memory
-        short = max(self.history.state.steps[0].finest, min(self.config.all_windows[0], HOUR))
-        findings = {WHOLE: UNKNOWN}
-        if short < DAY and not clock % short:
-            findings = self._judge_span(Period(clock - short, clock))
-            if any(finding.status == Status.BAD for finding in findings.values()):
-                memory.short_break = clock
-        if not clock % DAY and memory.short_break <= clock - DAY:
-            daily = self._judge_span(Period(clock - DAY, clock))
-            if daily[WHOLE].status != Status.UNKNOWN:
-                memory.broken_day = daily[WHOLE].text
-            if findings[WHOLE].status == Status.UNKNOWN:
-                findings = daily
-        if findings[WHOLE].status == Status.UNKNOWN:
-            return None
-        if findings[WHOLE].status != Status.GOOD:
-            return findings
-        if memory.broken_day:
-            return {
-                WHOLE: Finding(Status.BAD, memory.broken_day, "output_mean", Period(floor(clock, DAY) - DAY, clock))
-            }
-        # A version that is no longer in the span is no longer broken.
-        return dict.fromkeys(self.scene.firing_scopes(self.name), GOOD) | findings
-
-    def _judge_span(self, period: Period) -> Findings:
-        """Compares a span with all before it, and learns from it unless it is broken."""
-        history = self.history
-        span = period.end - period.start
-        whole = history.read(WHOLE, period)
-        findings = {WHOLE: self._judge_output(period, whole)}
-        if whole.predictions < LEAST_ROWS:
-            return findings
-        versions = [version for version in history.panes.versions(*period) if version not in self.config.shadow]
-        if len(versions) > 1:
-            findings |= {
-                scope: self._judge_output(period, history.read(scope, period)) for scope in map(Scope, versions)
-            }
-        if all(finding.status != Status.BAD for finding in findings.values()):
-            for key, estimate in whole.output_statistics().items():
-                if estimate:
-                    seen = self.memory.ranges.setdefault(
-                        f"{_WORDS[key]} {span}", Seen(estimate.value, estimate.value, period.end)
-                    )
-                    seen.low = min(seen.low, estimate.value)
-                    seen.high = max(seen.high, estimate.value)
-            self.memory.varied[span] = FOREVER if whole.constant_output else self.memory.varied.get(span, period.end)
+        day = floor(clock - 1, DAY)
+        scopes = self._scopes(day)
+        findings = {scope: self._judge_scope(scope, day, clock) for scope in scopes}
+        latest = self.history.serving(Period(clock - self.scene.slot, clock))
+        for scope in [scope for scope in memory.breaks if scope.version is not None and latest]:
+            if scope.version not in latest and not self._serves_lately(scope, clock):
+                del memory.breaks[scope]
+                findings[scope] = GOOD
+            elif scope not in findings:  # it now serves alone
+                del memory.breaks[scope]
+        if not clock % DAY:
+            self._learn(day)
         return findings
 
-    def _should_vary(self, period: Period, reading: Reading) -> bool:
+    def _serves_lately(self, scope: Scope, clock: int) -> bool:
+        entry = self.history.state.versions.entries.get(scope.version or "")
+        return entry is not None and entry.quiet_from(self.scene.slot) > clock
+
+    def _judge_scope(self, scope: Scope, day: int, clock: int) -> Finding:
+        memory = self.memory
+        status = Status.UNKNOWN
+        for spans in self._spans(scope, day):
+            at = np.flatnonzero(spans.ends == clock).tolist()
+            known = memory.breaks.get(scope)
+            if at and (found := self._break_in(scope, spans, at[0])):
+                if known is None or known.size == spans.size or known.size == _WHOLE_DAY != spans.size:
+                    memory.breaks[scope] = found
+                return found.finding._replace(anew=known is None)
+            if at and known and known.size == spans.size and self._is_mended(known, spans, at[0]):
+                del memory.breaks[scope]
+                memory.mended = int(spans.starts[at[0]])
+                return GOOD
+            if at and (self.config.task.numeric_output or memory.ranges):
+                status = Status.GOOD
+        return Finding(Status.DOUBTFUL) if scope in memory.breaks else Finding(status)
+
+    def _break_in(self, scope: Scope, spans: Spans, at: int) -> Break | None:
+        period = Period(int(spans.starts[at]), int(spans.ends[at]))
+        when = f"in the last {duration_text(period.end - period.start)}"
+        rows = round(float(spans.rows[at]))
+        if spans.constant[at] and rows >= LEAST_ROWS and self._should_vary(scope, spans.size, period):
+            text = f"The model gave the same output for all {rows:,} predictions {when}."
+            return Break(spans.size, None, 0.0, Finding(Status.BAD, text, "output_mean", period))
+        for key, (means, _) in spans.statistics.items():
+            outside = self._outside(spans, key)
+            if outside is not None and outside[at]:
+                seen = self.memory.ranges[f"{key} {spans.size}"]
+                usual = f"{number(seen.low)} to {number(seen.high)}"
+                text = f"The {_WORDS[key]} was {number(means[at])} {when}. Until now it has stayed within {usual}."
+                return Break(spans.size, key, float(means[at]), Finding(Status.BAD, text, key, period))
+        return None
+
+    def _is_mended(self, known: Break, spans: Spans, at: int) -> bool:
+        """Less broken is not enough. It must be about back in its range, and nearer to that than to the break."""
+        if known.key is None:
+            return not spans.constant[at]
+        value = float(spans.statistics[known.key][0][at])
+        seen = self.memory.ranges[f"{known.key} {spans.size}"]
+        low, high = seen.widened(math.sqrt(self.margin))
+        usual = self.memory.ranges.get(f"{known.key} {_WHOLE_DAY}", seen)
+        middle = (usual.low + usual.high) / 2
+        if min(value, known.value, middle) > 0:
+            return low <= value <= high and abs(math.log(value / middle)) < abs(math.log(value / known.value))
+        return low <= value <= high and abs(value - middle) < abs(value - known.value)
+
+    def _should_vary(self, scope: Scope, size: int, period: Period) -> bool:
         """One output for every row may be right: a dominant class, or a solar forecast at night."""
-        span = period.end - period.start
-        if span not in self.memory.varied:  # with no history, only one number for a whole day is surely wrong
-            return span == DAY and self.config.task.numeric_output
+        reading = self.history.read(scope, period)
+        if not reading.constant_output:
+            return False
+        if size not in self.memory.varied:  # with no history, only one number for a whole day is surely wrong
+            return size == _WHOLE_DAY and self.config.task.numeric_output
         profile = self.scene.output.profile
         shown = profile and (self.config.task.numeric_output or reading.outputs_are_classes)
         commonest = max(profile.shares) if profile and shown else 0.5
-        return bool(period.end - self.memory.varied[span] >= DAY and commonest**reading.predictions < 1e-9)
+        return bool(period.end - self.memory.varied[size] >= DAY and commonest**reading.predictions < 1e-9)
 
-    def _judge_output(self, period: Period, reading: Reading) -> Finding:
-        if reading.predictions < LEAST_ROWS:
-            return UNKNOWN
-        span = period.end - period.start
-        when = f"in the last {duration_text(span)}"
-        if reading.constant_output and self._should_vary(period, reading):
-            text = f"The model gave the same output for all {reading.predictions:,} predictions {when}."
-            return Finding(Status.BAD, text, "output_mean", period)
-        judged = False
-        for key, estimate in reading.output_statistics().items():
-            seen = self.memory.ranges.get(f"{_WORDS[key]} {span}")
-            if estimate is None or seen is None or period.end - seen.since < _DAYS_BEFORE_JUDGING * DAY:
-                continue
-            judged = True
-            # Until a whole week has been seen, a weekend may well lie outside the range.
-            factor = self.margin * (1.0 if period.end - seen.since >= 7 * DAY else 2.0)
-            width = seen.high - seen.low
-            noise = _SURE * math.sqrt(estimate.variance or 0.0)
-            high = seen.high + factor * width
-            low = seen.low - factor * width
-            if seen.low > 0:
-                high = max(high, seen.high * factor)
-                low = seen.low / factor
-            if key == "served_flag_rate":  # which cannot triple from a half
-                high = min(high, seen.high * factor / (1 + seen.high * (factor - 1)) + width)
-            if estimate.value - noise > high or estimate.value + noise < low:
-                usual = f"{number(seen.low)} to {number(seen.high)}"
-                text = f"The {_WORDS[key]} was {number(estimate.value)} {when}. Until now it has stayed within {usual}."
-                return Finding(Status.BAD, text, key, period)
-        return GOOD if judged or self.config.task.numeric_output else UNKNOWN
+    def _learn(self, day: int) -> None:
+        """From yesterday, unless it or today was broken. A range grows only so fast, and so follows no break."""
+        memory = self.memory
+        if memory.breaks or memory.mended > day:
+            memory.yesterday = {}
+            return
+        for name, new in memory.yesterday.items():
+            old = memory.ranges.get(name, new)
+            low, high = old.widened(math.sqrt(self.margin)) if day - old.since > 7 * DAY else (-math.inf, math.inf)
+            memory.ranges[name] = Seen(min(old.low, max(new.low, low)), max(old.high, min(new.high, high)), old.since)
+        memory.yesterday = {}
+        for spans in self._spans(WHOLE, day):
+            for key, (means, _) in spans.statistics.items():
+                if len(known := means[~np.isnan(means)]):
+                    memory.yesterday[f"{key} {spans.size}"] = Seen(float(known.min()), float(known.max()), day)
+            if (spans.constant & (spans.rows >= LEAST_ROWS)).any():
+                memory.varied[spans.size] = FOREVER
+            memory.varied.setdefault(spans.size, day)

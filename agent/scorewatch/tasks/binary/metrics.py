@@ -6,7 +6,7 @@ from functools import partial
 
 from scorewatch.stats import operating_points
 from scorewatch.stats.confusion import FN, FP, TN, TP
-from scorewatch.stats.intervals import Estimate, f1_from_jaccard
+from scorewatch.stats.intervals import Estimate, f1_from_jaccard, wilson
 from scorewatch.stats.metric import POSITIVE, SHARE, SIGNED, UP_TO_ONE, Metric
 from scorewatch.tasks.binary.reading import BinaryReading
 
@@ -20,7 +20,14 @@ def _count(name: str, cell: int, meaning: str) -> Metric:
 
     title = name.replace("_", " ").capitalize()
     return _at_threshold(
-        name=name, title=title, better="neither", range=POSITIVE, meaning=meaning, formula=formula, has_interval=False
+        name=name,
+        title=title,
+        better="neither",
+        range=POSITIVE,
+        meaning=meaning,
+        formula=formula,
+        has_interval=False,
+        survives_blocking=cell in (FN, TN),
     )
 
 
@@ -169,6 +176,27 @@ METRICS = [
         misleads="With rare positives a small rate still outnumbers the true alarms.",
         trivial=_flag_rate,
     ),
+    Metric(
+        name="false_omission_rate",
+        title="Missed-positive rate",
+        better="lower",
+        range=SHARE,
+        meaning="Share of the rows that are not flagged that are positive: those that got through.",
+        formula=lambda r: r.confusion().share((FN,), (TN,)),
+        baseline="The prevalence.",
+        misleads="Rises when positives get commoner, and can be bought by flagging more.",
+        trivial=_prevalence,
+        survives_blocking=True,
+    ),
+    Metric(
+        name="block_rate",
+        title="Block rate",
+        better="neither",
+        range=SHARE,
+        meaning="Share of predictions that are `censored`. Needs no labels, and is absent when there are none.",
+        formula=lambda r: wilson(r.sums["censored"] / r.predictions, r.predictions) if r.sums["censored"] else None,
+        needs_labels=False,
+    ),
     _at_threshold(
         name="accuracy",
         title="Accuracy",
@@ -269,6 +297,7 @@ METRICS = [
         range=SHARE,
         meaning="Share of all predictions that are flagged. Needs no labels.",
         formula=BinaryReading.served_flag_rate,
+        needs_labels=False,
     ),
     _of_probabilities(
         name="log_loss",

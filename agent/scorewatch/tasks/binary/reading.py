@@ -2,22 +2,26 @@
 
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.stats import bins, intervals, operating_points
-from scorewatch.stats.accumulator import EXACT, Addition
-from scorewatch.stats.bins import Entries, Layout
-from scorewatch.stats.calibration import Reliability
-from scorewatch.stats.confusion import Confusion
+from scorewatch.stats.accumulator import EXACT, Accumulator, Addition
+from scorewatch.stats.bins import Bins, Entries, Layout
+from scorewatch.stats.calibration import Reliability, isotonic
+from scorewatch.stats.confusion import FN, FP, TN, TP, Confusion
 from scorewatch.stats.curves import Curve
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
+from scorewatch.stats.timeline import Timeline
 from scorewatch.tasks.binary.settings import BinarySettings
 from scorewatch.time import DAY
 
+_NEARLY_AS_OFTEN = 0.9
+_FEW_CONTROLS = 0.1
+_CONTROL_WEIGHT = 1.2
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
@@ -53,6 +57,7 @@ class BinaryReading(Reading):
     enough = 30
     delay_names = ("negatives", "positives")
     evidence_unit = "positives"
+    outputs_among = "served scores"
     # The histogram's rows are all served weight, positive and negative. Labels never change which bins are in use.
     whole_layouts = EXACT | {"scores": Layout(3, 8192)}
     segment_layouts = EXACT | {"scores": Layout(3, 2048)}
@@ -99,10 +104,22 @@ class BinaryReading(Reading):
         return np.asarray(rows["value"] == 1)
 
     @property
-    def evidence(self) -> int:
-        """Rows of the rarer class."""
+    def tally(self) -> tuple[int, int]:
+        """So the evidence is the rows of the rarer class."""
         positives = round(self.sums["positives"]) if self.samples else 0
-        return min(positives, self.samples - positives)
+        return positives, self.samples - positives
+
+    @cached_property
+    def hidden(self) -> bool:
+        """Flagged rows are labelled much less than the others, and no weighted control group stands in for them."""
+        if not self.sums["censored"] or not self.samples:
+            return False
+        flagged, passed, flagged_squares, _ = self._served_flags
+        weights = self.confusion().weights
+        # A control group's weight counts among the flagged rows a second time, and a small one is noisy.
+        enough = _FEW_CONTROLS if flagged_squares > _CONTROL_WEIGHT * flagged else _NEARLY_AS_OFTEN
+        labelled = (weights[TP] + weights[FP]) / flagged if flagged else 1.0
+        return labelled < enough * ((weights[TN] + weights[FN]) / passed if passed else 1.0)
 
     @property
     def scarce_unit(self) -> str:
@@ -133,12 +150,38 @@ class BinaryReading(Reading):
     def constant_output(self) -> bool:
         return self.sums["served scores"] > 0 and super().constant_output
 
-    def output_statistics(self) -> dict[str, Estimate | None]:
-        flags = None if "served flags" in self.lacking else self.served_flag_rate()
-        return super().output_statistics() | {"served_flag_rate": flags}
+    @classmethod
+    def output_statistics(cls, spans: Timeline) -> tuple[dict[str, tuple[Array, Array]], Array]:
+        statistics, constant = super().output_statistics(spans)
+        return statistics | {"served_flag_rate": spans.share("served flags", [1])}, constant
+
+    @classmethod
+    def losses(cls, spans: Timeline) -> Array:
+        return spans.share("confusion", [FP, FN])[0]
+
+    def of_sample(self, key: str, share: float, usual: Self) -> Estimate | None:
+        late_positives = self.settings.default_value([]) == 0
+        if key != "pr_auc" or not (late_positives and self.curve and usual.curve):
+            return None
+        return self.curve.pr_auc_of_sample(share, usual.curve)
+
+    @classmethod
+    def made_possible(cls, scaled_up: Accumulator) -> Accumulator:
+        """No score has more positives than rows. The surplus moves down to the next scores that have room."""
+        keys, (served, positives, negatives), shift = scaled_up.table("scores")
+        if negatives.min(initial=0.0) >= 0:
+            return scaled_up
+        through = negatives[::-1].cumsum()
+        mended = np.diff(np.maximum.accumulate(through.clip(0)), prepend=0.0)[::-1]
+        scores = Bins(keys, np.array([served, (positives + negatives - mended).clip(0), mended]), shift)
+        return scaled_up.with_table("scores", scores)
 
     def labelled_scores(self) -> tuple[Array, Array, Array] | None:
-        return self.histogram if self.samples and self.curve else None
+        return self.histogram if self.samples and self.curve and not self.hidden else None
+
+    def calibration(self) -> tuple[list[float], list[float]] | None:
+        histogram = self.labelled_scores()
+        return histogram and isotonic(*histogram)
 
     def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
         scores = self._bin_scores[::-1]
@@ -159,7 +202,7 @@ class BinaryReading(Reading):
         return values
 
     def details(self, names: list[str]) -> dict[str, Any]:
-        if not self.samples or not self.reliability:
+        if not self.samples or not self.reliability or self.hidden:
             return {}
         table = zip(*(column.tolist() for column in self.reliability), strict=True)
         return {"reliability": [{"rows": n, "predicted": p / n, "observed": o / n} for n, p, o in table]}
@@ -195,7 +238,7 @@ class BinaryReading(Reading):
     @cached_property
     def _labelled_bins(self) -> Array:
         values = self.accumulator.table("scores").values
-        return np.flatnonzero(values[1] + values[2] > 0)
+        return np.flatnonzero(values[1] + values[2] > 1e-12)
 
     @cached_property
     def histogram(self) -> tuple[Array, Array, Array]:

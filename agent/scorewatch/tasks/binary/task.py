@@ -21,6 +21,7 @@ from scorewatch.tasks.binary.metrics import METRICS
 from scorewatch.tasks.binary.reading import BinaryReading
 from scorewatch.tasks.binary.settings import BinarySettings
 from scorewatch.tasks.protocol import Fit
+from scorewatch.time import DAY
 
 _LEAST_PREVALENCE = 1e-12
 
@@ -35,6 +36,8 @@ class Binary(BinarySettings):
     headlines = ("pr_auc", "roc_auc", "precision", "recall", "normalized_log_loss", "calibration_ratio", "prevalence")
     chance_metrics = ("roc_auc", "mcc")
     calibration_metrics = ("calibration_ratio", "adaptive_ece")
+    traffic_metrics = ("accuracy",)
+    blocking_leads = ("false_omission_rate", "block_rate")
     estimated_metrics = ("pr_auc", "roc_auc", "precision", "recall", "prevalence")
     shaping = {"threshold": ("confusion", "served flags"), "log_loss_clip": ("log_loss",)}
     decoding = ("positive_label", "score_scale")
@@ -69,7 +72,8 @@ class Binary(BinarySettings):
         if metric.name != "pr_auc" or reading.curve is None or "prevalence" not in levels:
             return None
         prevalence = min(max(levels["prevalence"].value, _LEAST_PREVALENCE), 1 - _LEAST_PREVALENCE)
-        return compare(metric, reading.curve.at_prevalence(prevalence).pr_auc, reading.evidence, levels, margin)
+        estimate = reading.curve.at_prevalence(prevalence).pr_auc
+        return compare(metric, estimate, reading.evidence, reading.span / DAY, levels, margin)
 
     def chapters(self, evidence: Evidence) -> list[Chapter | None]:
         now = evidence.now

@@ -12,14 +12,16 @@ from scorewatch.columns import Array, Ragged, Table
 from scorewatch.stats import bins, intervals
 from scorewatch.stats.accumulator import EXACT, Addition
 from scorewatch.stats.bins import Entries, Layout
-from scorewatch.stats.calibration import Reliability
+from scorewatch.stats.calibration import Reliability, isotonic
 from scorewatch.stats.curves import Curve
 from scorewatch.stats.intervals import Estimate, Z
 from scorewatch.stats.reading import Reading
+from scorewatch.stats.timeline import Timeline
 from scorewatch.tasks.multiclass.settings import MulticlassSettings
 
 _CONFUSIONS_SHOWN = 1000
 _CODES = 2048
+_CONFIDENCE_BANDS = 50
 # Errors are told apart by pair for this many classes. A later class's errors pool, or memory would grow by the square.
 PAIRED_CLASSES = 100
 # One histogram holds all classes, with the code in the top bits.
@@ -69,6 +71,7 @@ class MulticlassReading(Reading):
     """The formulas of a multiclass model."""
 
     outputs_are_classes = True
+    outputs_among = "served scores"
     # The histogram never gets coarser than 8 bins to a doubling.
     whole_layouts = EXACT | {"scores": Layout(3, 32768, 37)}
     segment_layouts = EXACT | {"scores": Layout(3, 8192, 37)}
@@ -79,6 +82,8 @@ class MulticlassReading(Reading):
         addition.sums.add("served classes", addition.weight, rows["prediction"])
         addition.count("served scores", among=rows["classes"].lengths > 0)
         addition.mean("output", rows["confidence"], unitless=True)
+        bands = np.minimum(rows["confidence"] * _CONFIDENCE_BANDS, _CONFIDENCE_BANDS - 1).astype(np.intp)
+        addition.sums.add("confidences", addition.weight * (rows["classes"].lengths > 0), bands)
         _add_scores(addition, rows, None)
         return addition
 
@@ -114,8 +119,27 @@ class MulticlassReading(Reading):
     def outputs(self) -> tuple[Array, Array]:
         return self.sums.cells("served classes")
 
-    def output_mean(self) -> Estimate | None:
-        return self.signed_mean("output", "served scores")
+    @classmethod
+    def output_statistics(cls, spans: Timeline) -> tuple[dict[str, tuple[Array, Array]], Array]:
+        return super().output_statistics(spans)[0], spans.has_one_cell("served classes")
+
+    @classmethod
+    def losses(cls, spans: Timeline) -> Array:
+        return np.asarray(spans.total("misses") / np.maximum(spans.total("labelled"), 1e-12))
+
+    def calibration(self) -> tuple[list[float], list[float]] | None:
+        """How often the top class is right, by its probability."""
+        table = Reliability.read(self.sums)
+        if not len(table.weight):
+            return None
+        return isotonic(table.predicted / table.weight, table.observed, table.weight - table.observed)
+
+    def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
+        if "confidences" in self.lacking or not self.sums["served scores"]:
+            return {}
+        bands, weights = self.sums.cells("confidences")
+        confidences = (bands + 0.5) / _CONFIDENCE_BANDS
+        return {"accuracy": float(np.average(np.interp(confidences, *calibration), weights=weights))}
 
     @property
     def constant_output(self) -> bool:

@@ -38,6 +38,7 @@ class Multiclass(MulticlassSettings):
     headlines = ("macro_f1", "accuracy")
     chance_metrics = ("mcc",)
     calibration_metrics = ("ece",)
+    estimated_metrics = ("accuracy",)
     shaping = {"log_loss_clip": ("log_loss",)}
     numeric_output = False
     lists_in_rows = True

@@ -9,6 +9,7 @@ from scorewatch.stats import intervals
 from scorewatch.stats.accumulator import Addition
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
+from scorewatch.stats.timeline import Timeline
 from scorewatch.tasks.ranking.settings import RankingSettings
 
 _FIRST_ITEM_CELLS = 16
@@ -100,6 +101,10 @@ class RankingReading(Reading):
 
     def outputs(self) -> tuple[Array, Array]:
         return self.sums.cells("lengths")
+
+    @classmethod
+    def output_statistics(cls, spans: Timeline) -> tuple[dict[str, tuple[Array, Array]], Array]:
+        return super().output_statistics(spans)[0], spans.has_one_cell("first items")
 
     @property
     def constant_output(self) -> bool:

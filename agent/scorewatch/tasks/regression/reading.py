@@ -12,10 +12,33 @@ from scorewatch.stats.bins import Entries, Layout
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.sums import exact_product
+from scorewatch.stats.timeline import Timeline
 from scorewatch.tasks.regression.settings import RegressionSettings
 
 _ERROR_BITS = 6  # percentiles of the error are within 0.8%
+_BAND_BITS = 2  # four bands of the prediction to each doubling
+_MIDDLE_BAND = 2048 << _BAND_BITS
+_BAND_ROWS = 30  # thinner ones are joined with their neighbours
 _ZERO = 1e-30  # a smaller actual would overflow a percentage error
+
+
+def _add_baseline(addition: Addition, rows: Table, absolute: Array) -> None:
+    """The errors of the model and of the baseline, on the rows that have one."""
+    known = np.flatnonzero(rows.get("has baseline", ()))
+    own = absolute[known]
+    other = np.abs(rows["baseline"][known] - rows["value"][known]) if len(known) else own
+    weight = addition.weight[known]
+    square = addition.square[known]
+    for name, values in {
+        "compared": weight,
+        "compared²": square,
+        "compared own": weight * own,
+        "compared baseline": weight * other,
+        "compared own²": square * own * own,
+        "compared baseline²": square * other * other,
+        "compared own*baseline": square * own * other,
+    }.items():
+        addition.sums.add(name, values, rows=known)
 
 
 class RegressionReading(Reading):
@@ -52,6 +75,10 @@ class RegressionReading(Reading):
         addition.mean("symmetric", 2 * absolute / np.maximum(size + np.abs(rows["prediction"]), 1e-300), unitless=True)
         if settings.quantile is not None:
             addition.mean("pinball", np.maximum(-settings.quantile * error, (1 - settings.quantile) * error))
+        bands = bins.rounded_keys(rows["prediction"], _BAND_BITS) + _MIDDLE_BAND
+        sums.add("bands", addition.weight, bands)
+        sums.add("absolute by band", addition.weight * absolute.astype(np.float32), bands)
+        _add_baseline(addition, rows, absolute)
         addition.bins("errors", Entries(bins.rounded_keys(error, _ERROR_BITS), addition.bin_weight))
 
         # The target's variance is a small difference of these sums when it is, say, a time in epoch seconds.
@@ -70,6 +97,50 @@ class RegressionReading(Reading):
     def outputs(self) -> tuple[Array, Array]:
         table = self.accumulator.table("outputs")
         return bins.key_numbers(table.middles), table.values[0]
+
+    @classmethod
+    def losses(cls, spans: Timeline) -> Array:
+        return np.asarray(spans.total("absolute") / np.maximum(spans.total("labelled"), 1e-12))
+
+    def calibration(self) -> tuple[list[float], list[float]] | None:
+        """The mean absolute error, by the prediction."""
+        if "bands" in self.lacking or not self.samples:
+            return None
+        bands, weights = self.sums.cells("bands")
+        errors = np.zeros(len(bands))
+        with_error, totals = self.sums.cells("absolute by band")
+        errors[bands.searchsorted(with_error)] = totals
+        groups = (weights.cumsum() - weights) / weights.sum() * max(self.samples // _BAND_ROWS, 1)
+        starts = np.unique(groups.astype(np.int64), return_index=True)[1]
+        predictions = bins.rounded_numbers(bands - _MIDDLE_BAND, _BAND_BITS)
+        total, predicted, wrong = (np.add.reduceat(each, starts) for each in (weights, weights * predictions, errors))
+        return (predicted / total).tolist(), (wrong / total).tolist()
+
+    def estimated(self, calibration: tuple[list[float], list[float]]) -> dict[str, float]:
+        predictions, weights = self.outputs()
+        if not len(predictions):
+            return {}
+        errors = np.interp(predictions, *calibration)
+        largest = calibration[0][-1]
+        if largest > 0 and calibration[1][-1] > 1.5 * calibration[1][0]:  # errors that grow with it go on growing
+            errors *= np.maximum(predictions / largest, 1.0).clip(max=3.0)
+        return {"mae": float(np.average(errors, weights=weights))}
+
+    def baseline_mae(self) -> Estimate | None:
+        weight = self.sums["compared"]
+        return Estimate(self.sums["compared baseline"] / weight) if weight > 0 else None
+
+    def baseline_skill(self) -> Estimate | None:
+        sums = self.sums
+        if sums["compared"] <= 0 or sums["compared baseline"] <= 0:
+            return None
+        ratio = sums["compared own"] / sums["compared baseline"]
+        spread = sums["compared own²"] - 2 * ratio * sums["compared own*baseline"]
+        spread += ratio * ratio * sums["compared baseline²"]
+        rows = sums["compared"] ** 2 / sums["compared²"]
+        if rows < 2:
+            return Estimate(1 - ratio)
+        return intervals.mapped(intervals.on_log_scale(ratio, spread / sums["compared baseline"] ** 2, rows), 1.0, -1.0)
 
     def errors(self) -> tuple[Array, Array]:
         """Prediction minus actual in rising order, and weights."""

@@ -25,13 +25,17 @@ from scorewatch.tasks.regression.settings import RegressionSettings
 
 class Regression(RegressionSettings):
     name = "regression"
-    prediction_fields = ("prediction",)
+    prediction_fields = ("prediction", "baseline")
     outcome_fields = ("actual",)
-    prediction_columns = {"prediction": ColumnType(np.float64)}
+    prediction_columns = {
+        "prediction": ColumnType(np.float64),
+        "baseline": ColumnType(np.float64),
+        "has baseline": ColumnType(np.uint8),
+    }
     reading_type = RegressionReading
     metrics = METRICS
-    headlines = ("mae", "rmse", "wape", "r2")
-    traffic_metrics = ("wape",)
+    headlines = ("mae", "rmse", "wape", "r2", "baseline_skill")
+    estimated_metrics = expected_from_outputs = ("mae",)
     shaping = {"quantile": ("pinball",)}
 
     def read_predictions(self, typed: Typed) -> dict[str, Any]:
@@ -44,10 +48,14 @@ class Regression(RegressionSettings):
         return None if self.default_label is None else float(self.default_label)
 
     def like_for_like(self, metric: Metric, reading: Reading, levels: Levels, margin: float) -> Change | None:
-        """Errors grow in a busier season, though the model is as good as ever."""
+        """Errors grow in a busier season, or on days that no forecast gets right, with the model as good as ever."""
         if metric.name not in ("mae", "rmse", "mse"):
             return None
-        return change_of(self.catalogue["wape"], reading, levels, margin)
+        changes = (change_of(self.catalogue[key], reading, levels, margin) for key in ("baseline_skill", "wape"))
+        return next((change for change in changes if change), None)
+
+    def usual_loss(self, levels: Levels) -> float | None:
+        return levels["mae"].value if "mae" in levels else None
 
     def likely_cause(self, reading: Reading, levels: Levels, material: float) -> str | None:
         r2, bias, mae = (self.catalogue[key].of(reading) for key in ("r2", "bias", "mae"))
