@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from scorewatch.api import Result as Result
+    from scorewatch.api import replay as replay
     from scorewatch.client import Client as Client
 
 # Each is imported on first use, so that serving code which wants only the client loads no numpy or pyarrow.
-_MODULES = {"Client": "scorewatch.client"}
+_MODULES = {"Client": "scorewatch.client", "Result": "scorewatch.api", "replay": "scorewatch.api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,3 +1,3 @@
-from scorewatch.cli import main
+from scorewatch.launch import main
 
 main()

@@ -45,7 +45,7 @@ def test_a_dead_label_feed_is_one_incident_that_names_the_stream(tmp_path):
 def test_an_outage_of_hours_is_recorded_with_its_end(tmp_path):
     found = alerts(tmp_path, events(outcome=lambda day, event: not 6.25 < day < 6.5 and event))
     assert (found["OutcomesSilent"]["started"][:13], found["OutcomesSilent"]["ended"][:13]) == (
-        "2020-01-12T11",
+        "2020-01-12T12",
         "2020-01-12T13",
     )
 

@@ -284,7 +284,7 @@ def test_days_that_no_forecast_gets_right_are_not_the_models():
             naive = rows["value"] * np.exp(
                 0.26 * (1 + 2 / 3 * (baseline_too and day >= 18)) * story.random.normal(size=1000)
             )
-            story.tell(Table(rows, baseline=naive) | {"has baseline": np.ones(1000, np.uint8)})
+            story.tell(Table(rows | {"baseline": naive, "has baseline": np.ones(1000, np.uint8)}))
         return len(story.pages)
 
     assert (pages(True), pages(False)) == (0, 1)

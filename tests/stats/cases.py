@@ -60,7 +60,8 @@ def _regression(offset=0.0, scale=1.0):
     def draw(rng):
         actual = rng.choice([rng.gauss(3, 5), rng.lognormvariate(0, 2), rng.randrange(3)])
         prediction = rng.choice([actual + rng.gauss(0.5, 2), actual * rng.random(), actual])
-        return {"prediction": offset + scale * prediction, "outcome": {"actual": offset + scale * actual}}
+        row = {"prediction": offset + scale * prediction, "outcome": {"actual": offset + scale * actual}}
+        return row | ({"baseline": offset + scale * rng.gauss(3, 5)} if rng.random() < 0.8 else {})
 
     return draw
 
@@ -150,7 +151,12 @@ def _task_columns(task, rows):
             "value": [float(outcome.get("label", 0)) for outcome in outcomes],
         }
     if task == "regression":
-        return {"prediction": [r["prediction"] for r in rows], "value": [o.get("actual", 0.0) for o in outcomes]}
+        return {
+            "prediction": [row["prediction"] for row in rows],
+            "baseline": [row.get("baseline", 0.0) for row in rows],
+            "has baseline": ["baseline" in row for row in rows],
+            "value": [outcome.get("actual", 0.0) for outcome in outcomes],
+        }
     if task == "ranking":
         judged = [outcome.get("relevance", {}) for outcome in outcomes]
         grades = _ragged([each.values() for each in judged], float)

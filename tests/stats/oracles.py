@@ -75,6 +75,7 @@ def _decisions(settings, rows, flag):
         "accuracy": sk.accuracy_score(y, flags, sample_weight=w),
         "specificity": tn / (tn + fp),
         "false_positive_rate": fp / (tn + fp),
+        "false_omission_rate": fn / (tn + fn),
         "flag_rate": np.average(flags, weights=w),
         "prevalence": np.average(y, weights=w),
         "majority_accuracy": max(tn + fp, tp + fn) / w.sum(),
@@ -195,6 +196,10 @@ def _regression(settings, served, rows, _):
     }
     for name, share in (("median", 0.5), ("p90", 0.9), ("p99", 0.99)):
         found[f"{name}_absolute_error"] = _quantile(error, share, w)
+    if compared := [row for row in rows if "baseline" in row]:
+        found["baseline_mae"] = _mean(compared, lambda row: abs(row["baseline"] - row["outcome"]["actual"]))
+        own = _mean(compared, lambda row: abs(row["prediction"] - row["outcome"]["actual"]))
+        found["baseline_skill"] = 1 - own / found["baseline_mae"]
     if len(set(y)) > 1:
         found["r2"] = sk.r2_score(y, p, sample_weight=w)
         if (freedom := len(y) - (settings.features or 0) - 1) > 0:
@@ -227,6 +232,8 @@ def _ranking(settings, served, rows, k):
 def _common(settings, served, rows):
     found = {"samples": len(rows), "predictions": len(served)}
     found["censored"] = sum(row["censored"] for row in served) or math.nan
+    if settings.name == "binary" and served:
+        found["block_rate"] = found["censored"] / len(served)
     found["label_coverage"] = Fraction(len(rows), len(served)) if served else math.nan
     delays = defaultdict(list)
     for row in rows:

@@ -56,9 +56,14 @@ def test_values_past_the_cap_pool_until_old_ones_have_left_every_window():
 @pytest.mark.parametrize(("labelled", "learned"), [(1.0, True), (0.9, False)])
 def test_settle_is_learned_before_the_horizon_only_from_panes_that_miss_no_label(labelled, learned):
     story = Story(task="regression", horizon="9d", settle=None, default_rules=False)
+
+    def tell():
+        rows = deliveries(story.random)
+        story.tell(Table(rows, delay=np.full(rows.size, HOUR)), labelled=labelled)
+
     for _ in range(3):
-        story.tell(deliveries(story.random), labelled=labelled)
+        tell()
     assert story.history.settle == pytest.approx(HOUR if learned else 9 * DAY, rel=0.07)
     for _ in range(8):
-        story.tell(deliveries(story.random), labelled=labelled)
+        tell()
     assert story.history.settle == pytest.approx(HOUR, rel=0.07)

@@ -23,7 +23,7 @@ from scorewatch.windows.panes import WHOLE, Scope
 
 _SURELY_BELOW = 4.5  # standard errors
 _SURELY_GROWN = 6.0  # within a day
-_DAY_ROWS = 200  # fewer must be wrong by far more
+_DAY_ROWS = 200  # fewer, or a day that is not surely below chance, must be wrong by far more
 _LEAST_ROWS = 10
 _FAR_MORE = 3.0
 _PERSISTS = 28 * DAY
@@ -106,11 +106,13 @@ class ChanceRule(Rule):
     def _judge_scope(self, scope: Scope, day: Period, incident: Incident | None) -> Finding:
         reading = self.scene.read(scope, day)
         finding = self.below_chance(reading, day)
-        if finding.status == Status.BAD and finding.metric:
-            factor = self.growth * (1.0 if reading.samples >= _DAY_ROWS else _FAR_MORE)
-            grown = self.growth_of(self.config.catalogue[finding.metric], reading, factor)
-            if grown.beyond(_SURELY_GROWN) if grown else reading.samples >= _DAY_ROWS and self.is_hopeless(reading):
-                return finding._replace(anew=incident is None and self._is_a_step(scope, day, finding.metric, grown))
+        if finding.status > Status.GOOD and finding.metric:
+            sure = finding.status == Status.BAD and reading.samples >= _DAY_ROWS
+            metric = self.config.catalogue[finding.metric]
+            grown = self.growth_of(metric, reading, self.growth * (1.0 if sure else _FAR_MORE))
+            if grown.beyond(_SURELY_GROWN) if grown else sure and self.is_hopeless(reading):
+                anew = incident is None and self._is_a_step(scope, day, finding.metric, grown)
+                return finding._replace(status=Status.BAD, anew=anew)
         if incident:
             return self._follow(incident, finding, reading, day)
         longer = self._judge_days(scope, day.end) if finding.status != Status.GOOD and not day.end % DAY else UNKNOWN

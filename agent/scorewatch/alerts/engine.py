@@ -356,6 +356,7 @@ class Engine:
             if incident.covered in self.scene.troubled(WHOLE) and learning.rests_on(incident.covered):
                 learning.forget()
                 self._learn()
+                self._set_scene()
 
     def _update_timers(self) -> None:
         lifecycle = self.state.lifecycle

@@ -29,7 +29,7 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
     levels = reference.of(scope) if reference else {}
     labelled = rule.subject == "quality"
     deploy = last_change(history, period.end)
-    if deploy and 0 < deploy.at - incident.since < DAY:
+    if deploy and not finding.version and 0 < deploy.at - incident.since < DAY:
         incident.since = deploy.at
     details = [
         f"It began around {minute_text(incident.since)}" + (f", and was {incident.onset}." if incident.onset else ".")

@@ -12,8 +12,8 @@ from scorewatch.formatting import number, with_interval
 from scorewatch.stats.change import Change, change_of, material_shift
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.stats.series import Look, recovery
-from scorewatch.time import DAY, duration_text
+from scorewatch.stats.series import Look, recovery, with_depths
+from scorewatch.time import DAY, NEVER, duration_text
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
@@ -80,7 +80,8 @@ class FallRule(Rule):
         margin = self.margin_of(metric, bool(level and level.established))
         if margin is None:
             return UNKNOWN
-        days = SettledDays(self.scene, scope, metric, self.scene.told_until(self.name, scope))
+        since = max([self.scene.told_until(self.name, scope), *self.scene.restarts[-1:]])
+        days = SettledDays(self.scene, scope, metric, NEVER if incident else since)
         if incident and incident.metric == metric.key:
             return self.follow(incident, metric, days, margin, z)
         return self.find(scope, metric, days, margin, z)
@@ -121,7 +122,7 @@ class FallRule(Rule):
     def progress(looks: list[Look], metric: Metric, material: float, end: int) -> Finding:
         """Whether an incident goes on, by ever longer looks back into it."""
         whole = looks[-1]
-        over = recovery(looks, max(whole.shift, material), material)
+        over = recovery(with_depths(looks, material), material)
         if over is None and whole.shift < material / 2:
             over = whole
         if over:

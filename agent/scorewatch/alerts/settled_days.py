@@ -69,7 +69,8 @@ class SettledDays:
         until = min(start, waited) if healthy.size > LONGEST_WINDOW else start
         noise = noise_of(series, scene.troubled(source), until, scene.restarts) or self._assumed_noise()
         assert self._level and reference
-        if reference.source in ("learning", "learned") and reference.period and reference.period[1] > start:
+        learned = reference.source == "learned" or not self._level.established
+        if learned and reference.period and reference.period[1] > start:
             own = healthy.where(healthy.starts >= reference.period[0] // DAY)
             return Baseline(float(own.values.mean()) if own.size else math.nan, max(own.size, 1), noise)
         return baseline_of(self._metric, self._level, noise)

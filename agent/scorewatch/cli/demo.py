@@ -6,7 +6,6 @@ import typer
 from scorewatch.cli.options import Only, chosen
 from scorewatch.cli.serving import serve, start_logging
 from scorewatch.errors import UserError
-from scorewatch.runtime.service import Service
 
 
 def demo(
@@ -22,8 +21,7 @@ def demo(
 
     from scorewatch.config.loading import parse
     from scorewatch.demo.simulation import SimulatedSources, demo_config, monitors
-
-    pass
+    from scorewatch.runtime.service import Service
 
     if (once and not kafka) or (alertmanager and kafka):
         raise UserError("--kafka only produces events: --once goes with it, and --alertmanager without it.")

@@ -18,6 +18,8 @@ To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The last d
 
 
 def chosen(config: "Config", names: list[str] | None) -> "dict[str, MonitorConfig]":
+    if config.included.problems and not (names and set(names) <= config.monitors.keys()):
+        raise UserError("\n".join(dict.fromkeys(config.included.problems.values())))
     for name in set(names or ()) - config.monitors.keys():
         raise UserError(f"The config has no monitor `{name}`. {did_you_mean(name, config.monitors)}")
     return {name: monitor for name, monitor in config.monitors.items() if not names or name in names}

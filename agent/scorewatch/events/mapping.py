@@ -25,7 +25,7 @@ from scorewatch.events.paths import Walk, follow, heading, overlap, steps
 from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.registry import Registry
-from scorewatch.sources.source import MAX_RECORD_BYTES, Chunk
+from scorewatch.sources.source import MAX_RECORD_BYTES, Chunk, Envelope
 
 MAX_ROWS_IN_RECORD = 10_000
 
@@ -303,13 +303,15 @@ class _Rows:
         if name == "$headers":
             found = [{key.lower(): raw.text_of(value) for key, value in each.headers} for each in envelopes]
         else:
-            found = [self._key(each.key) for each in envelopes]
+            found = [self._key(each) for each in envelopes]
         return [found[record] for record in records]
 
-    def _key(self, key: bytes | None) -> Any:
-        if key and not key[0] and self._parse_key:
+    def _key(self, envelope: Envelope) -> Any:
+        key = envelope.key
+        framing = dict(envelope.headers).get("__key_schema_id") or b""
+        if key and (framing or key[0] < 2) and self._parse_key:  # a schema id comes after byte 0, and a GUID after 1
             try:
-                return self._parse_key(key)
+                return self._parse_key(framing + key)
             except Unavailable:
                 raise
             except Exception:  # as for values; the row is then rejected for the field that it lacks

@@ -24,6 +24,7 @@ class Intake:
         self._name = name
         self._feed = feed
         self._moved_at = dict.fromkeys(feed.streams, now)
+        self._nothing_withheld_at = dict.fromkeys(feed.streams, now)
         self._came_at = now
         self._busy = False  # whether more is ready to be read at once
         self._idle = False
@@ -39,7 +40,8 @@ class Intake:
             self._came_at = now
         self._idle = now - self._came_at > _IDLE_AFTER
         self._busy = moved and len(drained) < len(batch)
-        self.caught_up = len(drained) == len(batch) or min(a.clock for a in batch.values()) > now - _NEAR_ENOUGH
+        all_read = len(drained) == len(batch) and not any(stream.withheld for stream in streams.values())
+        self.caught_up = all_read or min(a.clock for a in batch.values()) > now - _NEAR_ENOUGH
         stalled = {}
         limit = min(stream.limit for stream in streams.values())
         for name, stream in streams.items():
@@ -47,6 +49,10 @@ class Intake:
                 self._moved_at[name] = now
             elif now - self._moved_at[name] > _STALLED_AFTER:
                 stalled[name] = stream.blocked or "A partition has a backlog, but gives no records."
+            if not (withheld := stream.withheld):
+                self._nothing_withheld_at[name] = now
+            elif now - self._nothing_withheld_at[name] > _STALLED_AFTER:
+                stalled.setdefault(name, withheld)
         self._note_problems(now)
         return Live(now, self.caught_up, stalled)
 
@@ -56,6 +62,8 @@ class Intake:
         for name, stream in self._feed.streams.items():
             lasting = now - self._moved_at[name] > _LOGGED_AFTER
             found += [stream.blocked] if stream.blocked and lasting else stream.problems
+            if stream.withheld and not self.caught_up and now - self._nothing_withheld_at[name] > _LOGGED_AFTER:
+                found.append(stream.withheld)
         for problem in set(found) - set(self.problems):
             log.warning("%s: %s", self._name, problem)
         if self.problems and not found:
@@ -66,11 +74,15 @@ class Intake:
         """How long to wait before the next read, given the usual pause."""
         if self._busy:
             return 0.0
-        if any(self.lag.values()):
+        streams = [stream for stream in self._feed.streams.values() if not stream.blocked]
+        if any(lane.lag for stream in streams for lane in stream.lanes.values()):
             return usual if self.caught_up else min(usual, _FETCH_SECONDS)
         return max(usual, _IDLE_SECONDS) if self._idle else usual
 
     @property
     def lag(self) -> dict[str, int]:
-        streams = self._feed.streams.items()
-        return {name: sum(lane.lag for lane in stream.lanes.values()) for name, stream in streams if not stream.blocked}
+        return {
+            name: sum(lane.lag + lane.withheld for lane in stream.lanes.values())
+            for name, stream in self._feed.streams.items()
+            if not stream.blocked
+        }

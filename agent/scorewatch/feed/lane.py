@@ -68,6 +68,7 @@ class Lane:
         self.rows = 0
         self.weight = 0
         self.lag = 0
+        self.withheld = 0  # records that cannot be read yet. They hold the clock, but no other partition's reading
         self.last_record_at = NEVER  # on the wall clock
         self.disorder = 0  # the furthest that an event has been behind its partition's progress
         self.trailing = 0  # how far behind it a tenth of the latest events were

@@ -70,10 +70,18 @@ class Stream:
         """The time up to which nearly every event has been handed over. An unsorted backlog holds it far back."""
         if self.blocked:
             return NEVER
-        unfinished = [lane for lane in self.lanes.values() if lane.rows or lane.lag]
+        unfinished = [lane for lane in self.lanes.values() if lane.rows or lane.lag or lane.withheld]
         return min(
             (max(min(lane.next_time, lane.ahead) - lane.trailing, NEVER) for lane in unfinished), default=FOREVER
         )
+
+    @property
+    def withheld(self) -> str | None:
+        """Which records are written but cannot be read yet, if any."""
+        names = [name for name, lane in self.lanes.items() if lane.withheld]
+        if not names:
+            return None
+        return f"Records of {names[0]} wait behind an open transaction. Check the producer that began it."
 
     def read(self, limit: int, room: int, now: int) -> bool:
         """Read once from each partition, but for those that are ahead of `limit` and hold their share of `room`."""
@@ -106,8 +114,10 @@ class Stream:
                 lanes[name] = Lane(self.name, self._states.setdefault(inlet.prefix + name, LaneState()))
                 self.lanes[inlet.prefix + name] = lanes[name]
             lanes[name].lag = lag
+            lanes[name].withheld = poll.withheld.get(name, 0)
         for name in lanes.keys() - poll.lag.keys():
             lanes[name].lag = 0
+            lanes[name].withheld = 0
             if lanes[name].idle and name.startswith("file "):
                 del lanes[name], self.lanes[inlet.prefix + name], self._states[inlet.prefix + name]
         for chunk in poll.chunks:
@@ -130,7 +140,7 @@ class Stream:
         try:
             if len(chunk.data):
                 decoded = decoder.decode(chunk, now, self._start)
-            lane.unreadable = False
+                lane.unreadable = False
         except UserError as error:
             if not self._live:
                 raise

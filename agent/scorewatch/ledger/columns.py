@@ -26,6 +26,7 @@ _OUTCOMES = {
     # For one without a time from a file, `ts` is when it was read. These two say which of several is the latest.
     "written": ColumnType(np.int64),
     "line": ColumnType(np.uint32),
+    "revision": ColumnType(np.int64),  # of two with one time the higher is the later, as from a rewritten file
 }
 _LABELLED = {
     "value": ColumnType(np.float64),

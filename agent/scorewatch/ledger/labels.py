@@ -112,6 +112,8 @@ def standing(pairs: Pairs, outcomes: Table, rank: Callable[[Array], Array]) -> P
         times = np.where(written > 0, written, times)
     if lines.any():  # within one file, the later line is the later outcome
         times = _by_id_and_time([np.unique(times, return_inverse=True)[1]], [lines])[0]
+    if "revision" in outcomes:
+        times = _by_id_and_time([np.unique(times, return_inverse=True)[1]], [outcomes["revision"][pairs.outcome]])[0]
     if withdrawn.any():  # a withdrawal voids what came before it: all of it, or one item's clicks
         void = np.zeros(len(values), bool)
         by_item = slots + pairs.prediction.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)

@@ -95,9 +95,11 @@ def deduplicate_outcomes(table: Table, known: int, ids: int, horizon: int, predi
     slots = table.get("slot", table["id"])
     from_file = table["origin"] >= FIRST_FILE if "origin" in table else np.zeros(table.size, bool)
     timed = shared[~from_file[shared]]
-    keys = [column[timed] for column in (table["id"], slots, table["value"], table["ts"])]
-    order = np.lexsort((timed, *reversed(keys)))
-    keep[timed[order][~run_starts(*(key[order] for key in keys))]] = False
+    keys = [column[timed] for column in (table["id"], slots, table["ts"], table["value"])]
+    revisions = table.get("revision", table["id"])[timed]  # a value that another has replaced may come back
+    order = np.lexsort((timed, keys[3], revisions, *reversed(keys[:3])))
+    repeats = timed[order][~run_starts(*(key[order] for key in keys))]
+    keep[repeats[repeats >= known]] = False
     times = table["ts"]
     if from_file[shared].any():
         times = times.copy()

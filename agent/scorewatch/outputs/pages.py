@@ -98,6 +98,10 @@ def status_page(agent: Agent) -> str:
     notices += (
         ["The last reload was refused, and the old config is in force. See the log."] if agent.reload_error else []
     )
+    notices += [
+        f"{file} is refused, so its monitors keep their last config or do not run. See the log."
+        for file in agent.config.included.problems
+    ]
     return _templates().get_template("status.html").render(snapshots=snapshots, notices=notices)
 
 

@@ -50,6 +50,7 @@ OWN = {
     "waiting_for_labels_seconds": "Settled time within the longest window that is waiting for labels.",
     "last_checkpoint_timestamp_seconds": "When everything read so far was last on disk.",
     "config_reload_successful": "0 if the last reload was refused.",
+    "config_file_valid": "0 while an included file is refused.",
     "alertmanager_failures_total": "Deliveries that failed.",
 }
 _HELP = {metric.name: metric.meaning for task in reversed(TASKS.values()) for metric in task.metrics + COMMON} | OWN
@@ -129,6 +130,8 @@ class _Collector:
         agent = self._agent
         families = dict[str, Metric]()
         own: list[Sample] = [("config_reload_successful", {}, agent.reload_error is None)]
+        included = agent.config.included
+        own += [("config_file_valid", {"file": str(file)}, file not in included.problems) for file in included.files]
         own += [("alertmanager_failures_total", {"alertmanager": url}, n) for url, n in agent.notifier.failures.items()]
         for samples in (*map(_samples, agent.snapshots.values()), own):
             for name, labels, value in samples:

@@ -1,4 +1,4 @@
-"""The read-only HTTP server."""
+"""The HTTP server. All but ingestion is read-only."""
 
 import socket
 import threading
@@ -78,6 +78,7 @@ def application(agent: Agent) -> Starlette:
         Route("/metrics", metrics),
         Route("/api/v1/summary", summary),
         Route("/api/v1/status", status),
+        agent.ingestion.route,
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),
     ]
@@ -134,6 +135,8 @@ def serve(agent: Agent) -> Iterator[None]:
         raise UserError(
             f"Cannot listen on {agent.config.listen}: {error.strerror}. Set `listen` to a free address."
         ) from None
+    # Connections inherit this. Without it, each answer on one that is kept alive waits 40 ms for its body.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     settings = uvicorn.Config(
         application(agent),
         http=_Impatient,

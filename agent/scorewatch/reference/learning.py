@@ -26,6 +26,7 @@ from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.versions import last_change
 
 WAIT = 14 * DAY  # before an established reference takes in a day, which gives a fall in it the time to be noticed
+_FIRST_DAYS = 3
 _LEAST_GROWTH = 14  # days
 _MOST_GROWTH = 91
 _GROWTH = 0.25  # of the days that it has
@@ -113,8 +114,11 @@ class Learning(msgspec.Struct):
         if count >= lesson.history.config.reference_days:
             if count < 2 * lesson.history.config.reference_days or not count % 7:
                 self._establish(lesson)
-        elif count >= (self.reference.days if self.reference else 0) * (1 + _GROWTH):
-            found = build(lesson.history, self.days, "learning", lesson.watched, lesson.without)
+            return
+        # The latest days may hold a fall that has yet to last.
+        days = self.days[: max(count - lesson.history.config.persistence // DAY, _FIRST_DAYS)]
+        if len(days) >= (self.reference.days if self.reference else 0) * (1 + _GROWTH):
+            found = build(lesson.history, days, "learning", lesson.watched, lesson.without)
             self.reference = found and self._with_noise(_with_block_bias(found, lesson), lesson)
 
     def _establish(self, lesson: Lesson) -> None:

@@ -10,7 +10,7 @@ from scorewatch.errors import UserError
 from scorewatch.feed.feed import FeedState
 from scorewatch.monitor import Monitor
 from scorewatch.runtime.loop import MonitorLoop
-from scorewatch.sources.files import Files, matching
+from scorewatch.sources.files import Files
 from scorewatch.time import duration_text, wall_clock
 
 _FEW = 10  # so few rejects are listed with the result, whatever their share
@@ -42,12 +42,7 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
     """None if the files turn out to need sorting."""
     monitor = Monitor(config, folder, live=False)
     now = wall_clock()
-    total = sum(
-        path.stat().st_size
-        for stream in STREAMS
-        for source in config.sources(stream)
-        for path in matching(source.files)
-    )
+    total = 0
 
     def open_files(stream: str, source: StreamConfig, *_: object) -> Files:
         return Files(source, {}, follow=False)
@@ -60,7 +55,9 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
             lanes = [lane for stream in loop.feed.streams.values() for lane in stream.lanes.values()]
             if any(lane.disorder > config.lateness for lane in lanes) and not sort:
                 return None
-            progress(total - sum(lane.lag for lane in lanes), total)
+            left = sum(lane.lag for lane in lanes)
+            total = max(total, left)
+            progress(total - left, total)
             monitor.ledger.tidy()
     return monitor
 

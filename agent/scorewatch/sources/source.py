@@ -40,7 +40,7 @@ class Chunk:
 
 
 class Loss(NamedTuple):
-    """Records that will never be read. A count of 0 means that the retained history starts here."""
+    """Records that the source no longer has. A count of 0 means that the retained history starts here."""
 
     partition: str
     records: int | None  # None when the topic was replaced
@@ -52,6 +52,7 @@ class Poll:
 
     chunks: list[Chunk] = field(default_factory=list)
     lag: dict[str, int] = field(default_factory=dict)  # for every partition, what is left: records, or bytes of a file
+    withheld: dict[str, int] = field(default_factory=dict)  # records beyond the lag, behind an open transaction
     losses: list[Loss] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 

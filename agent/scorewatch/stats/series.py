@@ -17,7 +17,7 @@ _CLIP_AT = 0.75  # of a window's blocks. The worse ones count as that one does, 
 _STILL_SURE = 2.0  # standard errors, once the worst spell is left out
 _MOSTLY = 0.8
 _SUDDEN_WITHIN = 7  # blocks
-_ODDS_OF_RECOVERY = 5.5  # as a logarithm
+_ODDS_OF_RECOVERY = 7.0  # as a logarithm
 
 
 class Series(NamedTuple):
@@ -53,6 +53,7 @@ class Look(NamedTuple):
     start: int
     shift: float
     error: float
+    blocks: int = 0  # where it is made of those
 
     @property
     def z(self) -> float:
@@ -66,10 +67,11 @@ class Stretch:
         """With a `sign` of -1, lower values are the worse ones."""
         self.shifts: list[float] = [sign * (value - baseline.centre) for value in series.values[-blocks:].tolist()]
         self.days = int(series.ends[-1] - series.starts[-blocks])
-        noise = self._noise = baseline.noise
+        self._baseline = baseline
+        noise = baseline.noise
         thinner = max(sum(series.variances[-blocks:].tolist()) / blocks - noise.sampling, 0.0)
         variance = noise.variance(blocks) + thinner / blocks + noise.variance(baseline.blocks)
-        self.look = Look(int(series.starts[-blocks]) * DAY, sum(self.shifts) / blocks, math.sqrt(variance))
+        self.look = Look(int(series.starts[-blocks]) * DAY, sum(self.shifts) / blocks, math.sqrt(variance), blocks)
 
     def lasts(self, material: float, z: float, spell_days: int = 0) -> bool:
         """Whether it is materially and surely worse, on nearly all its blocks and still on the last.
@@ -88,7 +90,9 @@ class Stretch:
         spell = min(math.ceil(spell_days * len(shifts) / self.days), len(shifts) - 1)
         others = len(shifts) - spell
         rest = (sum(shifts) - max(sum(shifts[start : start + spell]) for start in range(others + 1))) / others
-        return rest > max(typical / 3, _STILL_SURE * math.sqrt(self._noise.variance(others)))
+        noise = self._baseline.noise
+        error = math.sqrt(noise.variance(others) + noise.white / self._baseline.blocks)
+        return rest > max(typical / 3, _STILL_SURE * error)
 
 
 def windows(series: Series, least_days: int = 0) -> list[int]:
@@ -102,14 +106,27 @@ def windows(series: Series, least_days: int = 0) -> list[int]:
     ]
 
 
-def recovery(looks: Iterable[Look], depth: float, material: float) -> Look | None:
-    """The first look that is healthy, and far likelier to be so than to be still `depth` worse."""
-    for look in looks:
-        healthy = look.shift < material / 2 or look.z < 1.5
+def recovery(looks: Iterable[tuple[Look, float]], material: float) -> Look | None:
+    """The first look that is healthy, and far likelier to be so than to be still as much worse as given beside it."""
+    for look, depth in looks:
+        healthy = look.shift < material / 2 or look.z < 1
         log_odds = depth * (depth / 2 - look.shift) / max(look.error, 1e-12) ** 2
-        if healthy and log_odds > _ODDS_OF_RECOVERY:
+        # Noise with a long memory never gives such odds, so a week that is all but back will do.
+        back = look.blocks >= 7 and look.shift < depth / 5 and look.error < depth / 2
+        if back or (healthy and log_odds > _ODDS_OF_RECOVERY):
             return look
     return None
+
+
+def with_depths(looks: list[Look], material: float) -> list[tuple[Look, float]]:
+    """For ever longer looks into an incident: each, and how much worse the rest of the incident was."""
+    whole = looks[-1]
+    found = []
+    for look in looks:
+        rest = whole.blocks - look.blocks
+        depth = (whole.shift * whole.blocks - look.shift * look.blocks) / rest if rest > 0 else whole.shift
+        found.append((look, max(depth, material)))
+    return found
 
 
 def beginning(series: Series, baseline: Baseline, sign: int) -> tuple[int, str]:

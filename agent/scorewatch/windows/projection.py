@@ -208,8 +208,11 @@ class Projection:
             margin,
         )
 
-    def estimate(self, metric: Metric, seen: float, noise: Noise | None) -> Estimate | None:
-        """The window's final value. `seen` is the share of its predictions that are in the days read."""
+    def estimate(self, metric: Metric, seen: float, noise: Noise | None, later: Self | None = None) -> Estimate | None:
+        """The window's final value. `seen` is the share of its predictions that are in the days read.
+
+        Its `later` days have the fewest labels, so where they differ they will come to weigh more than they do now.
+        """
         now = self.by_age.estimate(metric)
         then, final = (metric.of(reading) for reading in (self.by_age.then, self.older.final))
         if not (now and then and final) or now.variance is None:
@@ -229,6 +232,9 @@ class Projection:
             if other_now and other_then:
                 other = _aged(metric, other_now.value, other_then.value, final.value)
                 variance += (_gap(metric, value, other) / Z) ** 2
+        if later and (own := later.estimate(metric, seen, None)):
+            gap = _gap(metric, value, own.value)
+            variance += max(gap**2 - (own.variance or 0.0) * _slope(metric, own) ** 2, 0.0) / 2
         return _around(metric, value, variance)
 
     @cached_property

@@ -109,4 +109,6 @@ class Young:
         if found is None:
             return Projected(share, lambda metric: None)
         seen = found.young.predictions / everything.predictions
-        return Projected(share, lambda metric: found.estimate(metric, seen, noise(metric)))
+        middle = floor((period.start + as_of - DAY) // 2, DAY)
+        later = self.projection(scope, Period(middle, period.end), as_of, older) if middle > period.start else None
+        return Projected(share, lambda metric: found.estimate(metric, seen, noise(metric), later))

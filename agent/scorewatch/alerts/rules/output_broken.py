@@ -22,6 +22,8 @@ from scorewatch.windows.panes import WHOLE, Scope
 _DAYS_BEFORE_JUDGING = 2
 _SURE = 6.0  # standard errors
 _FEW_ROWS = 10
+_GROSS = 30.0  # times the usual value
+_NEARLY = 1.2
 _WHOLE_DAY = 0  # in place of a span's least rows
 _WORDS = {"output_mean": "mean output", "served_flag_rate": "flag rate"}
 
@@ -204,7 +206,7 @@ class OutputBroken(Rule):
                 if known is None or known.size == spans.size or known.size == _WHOLE_DAY != spans.size:
                     memory.breaks[scope] = found
                 return found.finding._replace(anew=known is None)
-            if at and known and known.size == spans.size and self._is_mended(known, spans, at[0]):
+            if at and known and spans.size in (known.size, _WHOLE_DAY) and self._is_mended(known, spans, at[0]):
                 del memory.breaks[scope]
                 memory.mended = int(spans.starts[at[0]])
                 return GOOD
@@ -229,17 +231,17 @@ class OutputBroken(Rule):
         return None
 
     def _is_mended(self, known: Break, spans: Spans, at: int) -> bool:
-        """Less broken is not enough. It must be about back in its range, and nearer to that than to the break."""
+        """Less broken is not enough. It must be about back in its range."""
         if known.key is None:
             return not spans.constant[at]
+        ranges = self.memory.ranges
         value = float(spans.statistics[known.key][0][at])
-        seen = self.memory.ranges[f"{known.key} {spans.size}"]
-        low, high = seen.widened(math.sqrt(self.margin))
-        usual = self.memory.ranges.get(f"{known.key} {_WHOLE_DAY}", seen)
-        middle = (usual.low + usual.high) / 2
-        if min(value, known.value, middle) > 0:
-            return low <= value <= high and abs(math.log(value / middle)) < abs(math.log(value / known.value))
-        return low <= value <= high and abs(value - middle) < abs(value - known.value)
+        own = ranges.get(f"{known.key} {spans.size}") or ranges[f"{known.key} {known.size}"]
+        low, high = own.widened(math.sqrt(self.margin))
+        daily = ranges.get(f"{known.key} {_WHOLE_DAY}")
+        if daily and spans.size != _WHOLE_DAY and daily.low / _GROSS < known.value < daily.high * _GROSS:
+            low, high = daily.widened(_NEARLY)  # one lucky hour of a mild break can pass for a usual one
+        return low <= value <= high
 
     def _should_vary(self, scope: Scope, size: int, period: Period) -> bool:
         """One output for every row may be right: a dominant class, or a solar forecast at night."""

@@ -118,7 +118,7 @@ class QualityFell(FallRule):
         if young and finding.status == Status.BAD and finding.period:  # it may be over by the time it has settled
             depth = days.looks(finding.period.start)[-1].shift
             material = material_shift(metric, self.scene.levels(scope), margin)
-            if recovery([found.look for found in young.looks(finding.period.end)], depth, material):
+            if recovery([(found.look, depth) for found in young.looks(finding.period.end)], material):
                 return GOOD
         return GOOD if finding.status == Status.UNKNOWN and young and young.known else finding
 
@@ -132,7 +132,7 @@ class QualityFell(FallRule):
 
     def _bad_deploy(self, scope: Scope, metric: Metric, margin: float, not_before: int) -> Finding | None:
         for deploy in self._new_deploys() if scope.segment is None else ():
-            if deploy.at <= max(not_before, self.scene.told_until(self.name, scope) - DAY):
+            if deploy.at <= not_before or deploy.at < self.scene.told_until(self.name, scope):
                 continue
             if scope.version not in (None, deploy.version):
                 continue
@@ -214,6 +214,6 @@ class QualityFell(FallRule):
         during = scene.read(WHOLE, Period(floor(incident.since, scene.slot), floor(deploy.at, scene.slot)))
         since = scene.read(Scope(deploy.version), Period(floor(deploy.at, DAY), edge))
         before, after = (change_of(metric, reading, scene.levels(), margin) for reading in (during, since))
-        if before and after and recovery([Look(deploy.at, after.shift, after.error)], before.shift, after.material):
+        if before and after and recovery([(Look(deploy.at, after.shift, after.error), before.shift)], after.material):
             return Finding(Status.GOOD, "", metric.key, Period(deploy.at, edge), "recovered")
         return None

@@ -8,10 +8,11 @@ class RecordsLost(NoticeRule):
     name = "RecordsLost"
     subject = "labels"
     runbook = Runbook(
-        fires="Retention deleted records before they were read, or a topic was replaced. Lasts a day.",
+        fires="Retention deleted unread records, a broker lost its log's end, or a topic was replaced. Lasts a day.",
         steps=(
             "The period is marked incomplete, and feeds no reference, alert or verdict.",
             "Keep records for longer than the agent may be down.",
+            "If a broker has failed, check the topic's replication, and that unclean leader election is off.",
         ),
     )
 
@@ -20,5 +21,5 @@ class RecordsLost(NoticeRule):
             if lost is None:
                 self.notice(f"The topic of the {report.stream} was replaced. Reading goes on from the earliest record.")
             else:
-                cause = f"Retention deleted {lost:,} {report.stream} before they were read"
-                self.notice(f"{cause}. Reading goes on from the earliest record.")
+                cause = f"The source lost {lost:,} {report.stream}, to retention or with the end of a broker's log"
+                self.notice(f"{cause}. Reading goes on with the records that it has.")

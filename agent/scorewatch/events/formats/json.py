@@ -121,6 +121,8 @@ class Json:
     def _decode(self, line: bytes, decoder: Any, tolerant: Any) -> Any:
         if line[:1] == b"\0" and line[5:6] == b"{":  # Confluent's JSON Schema serializer puts a schema id first
             line = line[5:]
+        elif line[:1] == b"\1" and line[17:18] == b"{":  # or a GUID
+            line = line[17:]
         line = _without_nan(line)
         try:
             return decoder.decode(line)

@@ -69,17 +69,15 @@ class TopicSource:
         self._positions = self._reader.positions()
         poll = Poll(losses=self._losses)
         self._losses = []
-        withheld = {}
         for partition, position in self._positions.items():
             name = self._name(partition)
             left = max(bounds[partition][1] - position.offset, 0)
-            withheld[name] = min(topic.withheld[partition], left)
-            poll.lag[name] = left - withheld[name]
+            poll.withheld[name] = min(topic.withheld[partition], left)
+            poll.lag[name] = left - poll.withheld[name]
             cursor = self._cursor(position)
             if cursor != self._cursors.get(name):
                 self._cursors[name] = cursor
                 poll.chunks.append(self._chunk(name, fetched.get(partition, _NOTHING), cursor))
-        poll.withheld = withheld  # type: ignore[attr-defined, unused-ignore]
         return poll
 
     def _cursor(self, position: Position) -> Cursor:

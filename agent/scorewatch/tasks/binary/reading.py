@@ -21,7 +21,8 @@ from scorewatch.time import DAY
 
 _NEARLY_AS_OFTEN = 0.9
 _FEW_CONTROLS = 0.1
-_CONTROL_WEIGHT = 1.2
+_CONTROL_WEIGHT = 1.05
+_SURE = 4.0  # standard errors
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
@@ -115,11 +116,16 @@ class BinaryReading(Reading):
         if not self.sums["censored"] or not self.samples:
             return False
         flagged, passed, flagged_squares, _ = self._served_flags
-        weights = self.confusion().weights
-        # A control group's weight counts among the flagged rows a second time, and a small one is noisy.
-        enough = _FEW_CONTROLS if flagged_squares > _CONTROL_WEIGHT * flagged else _NEARLY_AS_OFTEN
-        labelled = (weights[TP] + weights[FP]) / flagged if flagged else 1.0
-        return labelled < enough * ((weights[TN] + weights[FN]) / passed if passed else 1.0)
+        confusion = self.confusion()
+        labelled = confusion.weights[TP] + confusion.weights[FP]
+        usual = min((confusion.weights[TN] + confusion.weights[FN]) / passed, 1.0) if passed else 1.0
+        if not flagged or labelled >= _NEARLY_AS_OFTEN * usual * flagged:
+            return False
+        # A control group's rows are heavier than the blocked ones. Its weight counts among the flagged a second time.
+        size = flagged_squares / flagged
+        if labelled and (confusion.squares[TP] + confusion.squares[FP]) / labelled > _CONTROL_WEIGHT * size:
+            return labelled < _FEW_CONTROLS * usual * flagged
+        return usual * flagged - labelled > _SURE * math.sqrt(size * flagged * usual * (1 - usual))
 
     @property
     def scarce_unit(self) -> str:
