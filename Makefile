@@ -11,7 +11,7 @@ test: .venv/dev.installed
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-cluster: .venv/dev.installed
-	SCOREWATCH_FULL=1 $(BIN)/pytest tests/cluster
+	SCOREWATCH_FULL=1 $(BIN)/pytest tests/cluster tests/sources/test_bucket.py
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

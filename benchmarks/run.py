@@ -9,7 +9,7 @@ from scorewatch.cli import tune
 
 def main():
     tune()  # as the command does, for the parts that run in this process
-    from benchmarks import cluster, ingestion, ledger, responsiveness, stages, throughput
+    from benchmarks import cluster, ingestion, inputs, ledger, responsiveness, stages, throughput
     from benchmarks.jobs import JOBS
 
     parts = {
@@ -18,6 +18,7 @@ def main():
         ),
         "kafka": lambda folder: throughput.topics(folder, size(1_000_000), not arguments.no_flink),
         "ingestion": lambda folder: ingestion.ingestion(folder, size(1_000_000)),
+        "inputs": lambda folder: inputs.inputs(folder, size(1_000_000)),
         "stages": lambda folder: stages.stages(folder, size(1_000_000)),
         "ledger": lambda folder: ledger.large_ledger(folder, size(100_000_000)),
         "segments": lambda folder: responsiveness.many_segments(size(1000)),

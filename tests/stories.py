@@ -5,8 +5,10 @@ from statistics import NormalDist
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pyarrow as pa
 
 from scorewatch.columns import Coded, Ragged, Table
+from scorewatch.events.feature_columns import feature_columns
 from scorewatch.events.values import mix
 from scorewatch.ledger.columns import prediction_columns
 from scorewatch.monitor import Arrivals, Monitor, MonitorState
@@ -46,11 +48,11 @@ class Story:
     def day(self):
         return (self.now - START) / DAY
 
-    def tell(self, rows, span=DAY, version="v1", labelled=1.0, **segments):
-        self.add(rows, span, version, labelled, **segments)
+    def tell(self, rows, span=DAY, version="v1", labelled=1.0, features=None, **segments):
+        self.add(rows, span, version, labelled, features, **segments)
         self.wait(span)
 
-    def add(self, rows, span=DAY, version="v1", labelled=1.0, **segments):
+    def add(self, rows, span=DAY, version="v1", labelled=1.0, features=None, **segments):
         """`version` and each segment are one name, or a name for every row."""
         task = self.config.task
         size = rows.size
@@ -63,6 +65,7 @@ class Story:
         for name, values in {"version": version, **{f"segment {key}": each for key, each in segments.items()}}.items():
             predictions[name] = Coded(np.zeros(size, int), [values]) if isinstance(values, str) else values
 
+        predictions |= feature_columns({name: pack(values) for name, values in (features or {}).items()}, False)
         self._predictions.append(predictions)
         if not labelled:
             return
@@ -103,6 +106,10 @@ class Story:
     @property
     def pages(self):
         return [incident for incident in self.incidents() if incident.delivered_severity == "critical"]
+
+
+def pack(values):
+    return pa.array(values, from_pandas=True) if isinstance(values, np.ndarray) else values
 
 
 def fraud(random, size=20_000, fall=0.0, prevalence=0.005, bursty=False, shift=0.0):

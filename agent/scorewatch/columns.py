@@ -217,14 +217,23 @@ class Table(dict[str, Any]):
 
     @staticmethod
     def stack(tables: Sequence[Table]) -> Table:
-        """One table after another. A column that some lack, such as a segment added later, is 0 there."""
+        """One table after another. A column that some lack, such as a segment added later, is blank there."""
         filled = [table for table in tables if table.size] or [table for table in tables if table][:1]
         if len(filled) == 1:
             return filled[0]
         samples = {name: column for table in filled for name, column in table.items()}
         return Table(
             {
-                name: concatenate([t[name] if name in t else np.zeros(t.size, sample.dtype) for t in filled])
+                name: concatenate([table[name] if name in table else _blank(sample, table.size) for table in filled])
                 for name, sample in samples.items()
             }
         )
+
+
+def _blank(like: Any, size: int) -> Any:
+    """An empty list, empty text, NaN, or for whole numbers 0."""
+    if isinstance(like, Ragged):
+        return Ragged(np.zeros(size + 1, np.int64), like.values[:0])
+    if isinstance(like, Coded):
+        return Coded(np.zeros(size, np.int32), [""])
+    return np.full(size, np.nan if like.dtype.kind == "f" else 0, like.dtype)

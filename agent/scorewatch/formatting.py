@@ -38,3 +38,12 @@ def counted(count: int, noun: str) -> str:
 
 def signed(value: float) -> str:
     return f"+{number(value)}" if value > 0 else number(value)
+
+
+def roughly(value: float) -> str:
+    """
+    >>> roughly(97.3), roughly(2.234), roughly(1049)
+    ('100', '2.2', '1,000')
+    """
+    rounder = float(f"{value:.1g}")
+    return number(rounder if abs(rounder / value - 1) < 0.1 and value > 5 else float(f"{value:.2g}"))

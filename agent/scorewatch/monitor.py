@@ -15,11 +15,14 @@ from scorewatch.alerts.scene import Live
 from scorewatch.columns import Array, Table, dense_codes
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS
+from scorewatch.events.signs import Signs
+from scorewatch.features.tables import Cells
 from scorewatch.ledger.ledger import Joined, JoinTerms, Ledger, LedgerState
 from scorewatch.ledger.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
 from scorewatch.time import DAY, FOREVER, MINUTE, NEVER, floor
 from scorewatch.windows.clocks import move_clocks, ran_ahead, step_back
 from scorewatch.windows.delays import STEPS, late_rows
+from scorewatch.windows.feature_panes import add_features, add_to_sample, take_features
 from scorewatch.windows.history import History, HistoryState, Shortening
 from scorewatch.windows.panes import WHOLE, Panes
 
@@ -66,6 +69,7 @@ class Arrivals:
     bulk: int = NEVER  # the time that most of its latest events are from
     left_out: Counter[str] = field(default_factory=Counter)  # by reason
     rejects: list[Reject] = field(default_factory=list)
+    signs: Signs = field(default_factory=Signs)
     gaps: list[tuple[int | None, int, int]] = field(default_factory=list)  # records lost, from when and until when
 
     def holds_news(self, clock: int) -> bool:
@@ -159,23 +163,29 @@ class Monitor:
         return stepped
 
     def add_events(self, predictions: Table, outcomes: Table) -> Joined:
+        features: dict[str, Cells] = {}
         if predictions.size:
             predictions = self.history.encode(predictions)
+        if predictions.size and self.config.features:
+            predictions, features = take_features(self.history, predictions)
         if "slot" in outcomes and outcomes["slot"].any():
             self.history.state.clicks = True
         joined = self.ledger.join(predictions, outcomes)
+        add_features(self.history, predictions, features, joined.new_rows)
         self._add_to_panes(joined)
         return joined
 
     def _add_to_panes(self, joined: Joined) -> None:
         task = self.config.task
-        served, labelled, counts = joined
+        served, labelled, counts, _ = joined
         if served.size:
             self.history.add(task.reading_type.served(task, served), served)
             counts.update(distinct=served.size, censored=int(served["censored"].sum()))
         if labelled.size:
             self.history.add(task.reading_type.labelled(task, labelled), labelled)
             counts["joined"] = int(labelled["sign"] @ (labelled["delay"] >= 0))
+            if self.config.features or self.config.shadow:
+                add_to_sample(self.history, labelled)
             if (late := late_rows(self.config, labelled, self.ledger.terms.default)).size:
                 self.history.add_by_delay(task.reading_type.labelled(task, late), late, STEPS)
 
@@ -237,7 +247,8 @@ class Monitor:
             rhythm.count(arrivals.events["ts"])
         pauses = rhythm.observe(arrivals.times) if len(arrivals.times) else []
         losses = [lost for lost, _, _ in arrivals.gaps if lost != 0]
-        self.engine.observe(StreamReport(stream, counts[stream] + left_out.total(), left_out, counts, losses, pauses))
+        records = counts[stream] + left_out.total()
+        self.engine.observe(StreamReport(stream, records, left_out, counts, losses, pauses, arrivals.signs))
         if live and (arrivals.events.size or live.caught_up):
             rhythm.arrive(live.wall, live.caught_up, bool(arrivals.events.size))
 

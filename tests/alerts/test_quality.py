@@ -47,7 +47,7 @@ def test_a_slide_pages_as_gradual_and_says_what_an_engineer_needs():
     for day in range(45):
         story.tell(fraud(story.random, fall=day / 42))
     (page,) = story.pages
-    text = " ".join([page.summary, *page.details])
+    text = " ".join([page.summary, *page.explanation])
     assert page.onset == "gradual"
     for part in (
         "PR-AUC is 0.",
@@ -284,7 +284,7 @@ def test_days_that_no_forecast_gets_right_are_not_the_models():
             naive = rows["value"] * np.exp(
                 0.26 * (1 + 2 / 3 * (baseline_too and day >= 18)) * story.random.normal(size=1000)
             )
-            story.tell(Table(rows | {"baseline": naive, "has baseline": np.ones(1000, np.uint8)}))
+            story.tell(Table(rows, baseline=naive))
         return len(story.pages)
 
     assert (pages(True), pages(False)) == (0, 1)

@@ -153,8 +153,7 @@ def _task_columns(task, rows):
     if task == "regression":
         return {
             "prediction": [row["prediction"] for row in rows],
-            "baseline": [row.get("baseline", 0.0) for row in rows],
-            "has baseline": ["baseline" in row for row in rows],
+            "baseline": [row.get("baseline", math.nan) for row in rows],
             "value": [outcome.get("actual", 0.0) for outcome in outcomes],
         }
     if task == "ranking":

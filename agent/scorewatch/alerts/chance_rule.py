@@ -67,8 +67,9 @@ class ChanceRule(Rule):
         task = self.config.task
         if self.history.day(WHOLE, day).samples + self.history.day(WHOLE, day - DAY).samples < _LEAST_ROWS:
             return FOREVER
-        if self.scene.firing(self.name):
-            return FOREVER
+        if firing := self.scene.firing(self.name):  # a fix is likeliest in the first days
+            recent = any(after < incident.noticed_to + 7 * DAY for incident in firing.values())
+            return floor(after, self.scene.slot) + self.scene.slot if recent else FOREVER
         usual = task.usual_loss(self.scene.levels())
         timeline = self.scene.timeline(WHOLE, day)
         if usual is None:

@@ -9,13 +9,15 @@ from heapq import merge
 import msgspec
 
 from scorewatch.alerts.deploys import WATCHED_FOR
-from scorewatch.alerts.explanation import explain
+from scorewatch.alerts.explanation import blame, explain
 from scorewatch.alerts.incident import Incident, LifecycleState
 from scorewatch.alerts.lifecycle import Lifecycle
 from scorewatch.alerts.registry import rules_for
 from scorewatch.alerts.rule import UNKNOWN, Findings, Rule, RulePace, Status, StreamReport
 from scorewatch.alerts.scene import Live, Scene
 from scorewatch.alerts.steps import Step, steps_of
+from scorewatch.features.tables import SLOT
+from scorewatch.reference.features import UsualFeatures
 from scorewatch.reference.learning import Learning, Lesson
 from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
@@ -27,7 +29,7 @@ from scorewatch.windows.blocks import Blocks, BlocksState
 from scorewatch.windows.clocks import settled_edge
 from scorewatch.windows.completeness import LOADING_FOR, Completeness
 from scorewatch.windows.history import History, Period
-from scorewatch.windows.panes import WHOLE
+from scorewatch.windows.panes import FEATURES, WHOLE
 from scorewatch.windows.recipes import FORMAT_1_RECIPE
 from scorewatch.windows.rollbacks import Rollout, follow_rollouts
 from scorewatch.windows.trend import Trend, forget_trend
@@ -46,6 +48,7 @@ class EngineState(msgspec.Struct):
     blocks: BlocksState = msgspec.field(default_factory=BlocksState)
     learning: Learning = msgspec.field(default_factory=Learning)
     output: UsualOutput = msgspec.field(default_factory=UsualOutput)
+    features: UsualFeatures = msgspec.field(default_factory=UsualFeatures)
     lifecycle: LifecycleState = msgspec.field(default_factory=LifecycleState)
     memories: dict[str, bytes] = {}  # of each rule
     findings: dict[str, Findings] = {}  # each rule's latest
@@ -148,6 +151,7 @@ class Engine:
     def _forget_outputs(self, profile: OutputProfile | None) -> None:
         today = floor(max(self.history.state.clocks["predictions"], 0), DAY)
         self.state.output = UsualOutput(profile, since=today or None, frozen=bool(profile))
+        self.state.features = UsualFeatures(since=today)
         for rule in self.rules.values():
             if rule.subject == "output":
                 rule.memory = rule.memory_type()
@@ -175,7 +179,7 @@ class Engine:
             self._follow_revisions()
         edge = settled_edge(history)
         now = max(clocks.values())
-        finest = history.state.steps[0].finest
+        finest = min(history.state.steps[0].finest, SLOT if self.config.features else DAY)
         paces: list[tuple[RulePace, int, int, int]] = [
             ("settled", history.state.settled, edge, history.settle),
             ("provisional", state.provisional, clocks["predictions"], 0),
@@ -236,7 +240,11 @@ class Engine:
         if step.pace == "settled" and not step.clock % DAY:
             self._learn()
         if step.pace == "provisional" and not step.clock % DAY:
-            self.state.output.learn(self.history, step.clock, self.scene.troubled(WHOLE), self.state.rolled_back)
+            troubled = self.scene.troubled(WHOLE)
+            self.state.output.learn(self.history, step.clock, troubled, self.state.rolled_back)
+            if self.config.features:
+                broken = [i.covered for i in self.state.lifecycle.incidents if i.scope.segment == FEATURES]
+                self.state.features.learn(self.history, step.clock, [*troubled, *broken])
 
     def _clock(self, rule: Rule) -> int:
         state = self.state
@@ -312,7 +320,9 @@ class Engine:
     def _serve(self, clock: int) -> None:
         """A step of the prediction clock."""
         state = self.state
-        period = Period(max(state.provisional, floor(self.history.state.first, DAY)), clock)
+        finest = self.history.state.steps[0].finest
+        start = max(state.provisional, floor(self.history.state.first, DAY))
+        period = Period(floor(start, finest), floor(clock, finest))
         state.provisional = clock
         if period.start < period.end:
             self._follow_rollbacks(period)
@@ -352,6 +362,8 @@ class Engine:
             }
         for incident in self.lifecycle.update(rule, findings, time, self._clock(rule)):
             explain(incident, findings[incident.scope], rule)
+            if rule.is_a_cause:
+                blame(incident, self.state.lifecycle.firing)
             learning = self.state.learning
             if incident.covered in self.scene.troubled(WHOLE) and learning.rests_on(incident.covered):
                 learning.forget()

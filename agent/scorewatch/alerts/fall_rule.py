@@ -80,7 +80,8 @@ class FallRule(Rule):
         margin = self.margin_of(metric, bool(level and level.established))
         if margin is None:
             return UNKNOWN
-        since = max([self.scene.told_until(self.name, scope), *self.scene.restarts[-1:]])
+        learned = self.scene.reference is not None and self.scene.reference.source in ("learning", "learned")
+        since = max([self.scene.told_until(self.name, scope), *(self.scene.restarts[-1:] if learned else ())])
         days = SettledDays(self.scene, scope, metric, NEVER if incident else since)
         if incident and incident.metric == metric.key:
             return self.follow(incident, metric, days, margin, z)

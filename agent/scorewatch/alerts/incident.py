@@ -5,7 +5,7 @@ import msgspec
 from scorewatch.config.values import Severity
 from scorewatch.time import FOREVER
 from scorewatch.windows.history import Period
-from scorewatch.windows.panes import Scope
+from scorewatch.windows.panes import FEATURES, Scope
 
 
 class Incident(msgspec.Struct):
@@ -35,6 +35,16 @@ class Incident(msgspec.Struct):
     noticed_to: int = 0  # the end of the predictions that it fired on
     until: int | None = None  # when the trouble seems to have passed
     feature: str | None = None  # that it names
+    cause: str | None = None  # the likely one, in words
+    blamed_version: str | None = None  # whose deploy it began with
+
+    @property
+    def explanation(self) -> list[str]:
+        return [*self.details, *([f"Likely cause: {self.cause}"] if self.cause else [])]
+
+    @property
+    def is_model_wide(self) -> bool:
+        return self.scope.segment in (None, FEATURES)
 
     @property
     def covered(self) -> Period:

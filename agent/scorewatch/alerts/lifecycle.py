@@ -4,6 +4,7 @@ no incident  --bad for `for`-------------------------->  firing
 firing       --good for `keep_firing_for`------------->  ended as resolved
 firing       --its version or segment has no traffic-->  ended as retired
 firing       --a new break on top of it--------------->  ended as worsened, and a new one firing
+firing       --it proves more severe------------------>  ended as escalated, and a new one firing
 firing       --too little data------------------------>  firing
 """
 
@@ -11,7 +12,7 @@ from scorewatch.alerts.incident import Incident, LifecycleState
 from scorewatch.alerts.rule import GOOD, Episode, Finding, Rule, Status
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.time import DAY
-from scorewatch.windows.panes import WHOLE, Scope
+from scorewatch.windows.panes import FEATURES, WHOLE, Scope
 
 MAX_ENDED = 1000
 # A break that begins this long after another alert has paged is news, and so is another part of the traffic going bad.
@@ -56,6 +57,9 @@ class Lifecycle:
             if finding.status == Status.BAD and finding.anew and _began_after(finding, incident):
                 self.end(firing.pop(scope), time, "worsened")
                 continue
+            if finding.status == Status.BAD and _RANKS[finding.severity or "info"] > _RANKS[incident.severity]:
+                self.end(firing.pop(scope), time, "escalated")
+                continue
             if finding.status > Status.GOOD and finding.text:
                 incident.summary = _summary(scope, finding)
             if finding.status == Status.BAD and incident.part_of is not None:
@@ -84,6 +88,7 @@ class Lifecycle:
 
     def _start(self, rule: Rule, scope: Scope, finding: Finding, time: int) -> Incident:
         summary = _summary(scope, finding)
+        traffic = WHOLE if scope.segment == FEATURES else scope
         incident = Incident(
             number=self.state.next_number,
             name=rule.name,
@@ -93,7 +98,7 @@ class Lifecycle:
             started=time,
             summary=summary,
             since=finding.period.start if finding.period else time,
-            paged_as=scope._replace(version=finding.version or scope.version),
+            paged_as=traffic._replace(version=finding.version or scope.version),
             fired_on=summary,
             onset=finding.onset or rule.onset,
             labels=self.config.labels | rule.options.labels,
@@ -109,12 +114,19 @@ class Lifecycle:
 
     def _parent(self, incident: Incident, anew: bool = False) -> int | None:
         family = self.rules[incident.name].family
+        is_a_cause = self.rules[incident.name].is_a_cause
         for other in self.state.firing if family else ():
             if other is incident or other.part_of is not None or self.rules[other.name].family != family:
                 continue
-            model_wide = other.scope.segment is None
+            if is_a_cause and other.name != incident.name and other.severity != "critical":
+                continue
+            model_wide = other.is_model_wide
             related = model_wide or other.scope == incident.scope or incident.started - other.started <= _SAME_INCIDENT
-            if anew and incident.severity == "critical" and incident.since - other.started > _SAME_INCIDENT:
+            if (
+                anew
+                and (is_a_cause or incident.severity == "critical")
+                and incident.since - other.started > _SAME_INCIDENT
+            ):
                 continue
             if related and _RANKS[other.severity] >= _RANKS[incident.severity]:
                 return other.number
@@ -163,4 +175,4 @@ def _began_after(finding: Finding, incident: Incident) -> bool:
 
 
 def _summary(scope: Scope, finding: Finding) -> str:
-    return finding.text if scope == WHOLE else f"For {scope}: {finding.text}"
+    return finding.text if scope == WHOLE or scope.segment == FEATURES else f"For {scope}: {finding.text}"

@@ -6,6 +6,8 @@ from scorewatch.alerts.rules.conflicting_repeats import ConflictingRepeats
 from scorewatch.alerts.rules.disk_low import DiskLow
 from scorewatch.alerts.rules.estimated_quality_fell import EstimatedQualityFell
 from scorewatch.alerts.rules.events_late import EventsLate
+from scorewatch.alerts.rules.events_misread import EventsMisread
+from scorewatch.alerts.rules.feature_broken import FeatureBroken
 from scorewatch.alerts.rules.label_coverage_fell import LabelCoverageFell
 from scorewatch.alerts.rules.labels_slow import LabelsSlow
 from scorewatch.alerts.rules.ledger_full import LedgerFull
@@ -19,6 +21,7 @@ from scorewatch.alerts.rules.prevalence_shifted import PrevalenceShifted
 from scorewatch.alerts.rules.quality_fell import QualityFell
 from scorewatch.alerts.rules.r2_below_zero import R2BelowZero
 from scorewatch.alerts.rules.records_lost import RecordsLost
+from scorewatch.alerts.rules.rejects_biased import RejectsBiased
 from scorewatch.alerts.rules.rejects_rising import RejectsRising
 from scorewatch.alerts.rules.settling_held_up import SettlingHeldUp
 from scorewatch.alerts.rules.too_many_values import TooManyValues
@@ -30,6 +33,7 @@ from scorewatch.alerts.user_rule import OwnRule
 from scorewatch.config.rules import RuleOptions
 
 _RULES: list[type[Rule]] = [
+    FeatureBroken,
     OutputBroken,
     WorseThanChance,
     R2BelowZero,
@@ -48,6 +52,8 @@ _RULES: list[type[Rule]] = [
     LabelCoverageFell,
     OutcomesUnmatched,
     RejectsRising,
+    RejectsBiased,
+    EventsMisread,
     RecordsLost,
     EventsLate,
     LedgerFull,

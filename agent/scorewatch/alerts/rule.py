@@ -12,6 +12,7 @@ import msgspec
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import RuleOptions
 from scorewatch.config.values import Severity
+from scorewatch.events.signs import Signs
 from scorewatch.time import FOREVER
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import Scope
@@ -69,6 +70,7 @@ class StreamReport(NamedTuple):
     counts: Counter[str]  # of the join, for both streams
     lost: list[int | None]  # records in each gap; None where a topic was replaced
     pauses: list[Pause]
+    signs: Signs
 
 
 class Runbook(NamedTuple):
@@ -96,6 +98,7 @@ class Rule:
     subject: ClassVar[Subject]
     pace: RulePace  # it is judged at each midnight of that clock, and when `next_look` asks
     reads_young_days: ClassVar[bool] = False  # and where labels are slow, at each midnight of the slower clock too
+    is_a_cause: ClassVar[bool] = False  # whether its alerts explain those of its family, so no warning hides them
     outlives_traffic: ClassVar[bool] = False  # whether it speaks of versions that no longer serve
     # Rules of one family describe one incident, and only the first to fire pages.
     family: ClassVar[str | None] = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scorewatch.alerts.incident import Incident, LifecycleState
 from scorewatch.reference.outputs import UsualOutput
@@ -53,6 +53,7 @@ class Scene:
         self.read = lru_cache(16)(self._read)
         self.projection = lru_cache(16)(self.young.projection)
         self.deploys = deploys(self.history)
+        self.notes: dict[object, Any] = {}  # for a rule to keep what it has read
 
     def _read(self, scope: Scope, period: Period, trust: Trust = Trust.COMPLETE) -> Reading:
         """Without the versions that were rolled back."""
@@ -82,7 +83,9 @@ class Scene:
         """Prediction times under a critical alert for the whole model or this part. Nothing is learned from them."""
         if self._trouble[0] != self.alerts.revision:
             critical = [i for i in self.alerts.incidents if i.severity == "critical" and i.onset]
-            found = [(i.scope, i.covered) for i in critical if i.ending not in _NOT_TROUBLE]
+            found = [
+                (WHOLE if i.is_model_wide else i.scope, i.covered) for i in critical if i.ending not in _NOT_TROUBLE
+            ]
             self._trouble = self.alerts.revision, found
         return [period for own, period in self._trouble[1] if own.segment is None or own == scope]
 

@@ -17,6 +17,7 @@ from scorewatch.config.stream import STREAMS, FieldSource, StreamConfig, StreamN
 from scorewatch.errors import UserError
 from scorewatch.events import values as raw
 from scorewatch.events.faults import IGNORED, NOT_UTF8, Fault
+from scorewatch.events.feature_columns import feature_columns
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.mapping import Mapping
 from scorewatch.events.signs import Signs, Suspicion
@@ -114,6 +115,7 @@ class Decoder:
         if self._stream == "predictions":
             shared = self._prediction_columns(typed)
             events |= self._config.task.read_predictions(typed) | shared
+            events |= feature_columns(fields.features, fields.decimal_comma)
         else:
             events |= self._config.task.read_outcomes(typed) | self._revision_column(typed, chunk)
         if typed.withdrawn.any():

@@ -12,7 +12,7 @@ from scorewatch.feed.lane import LaneState
 from scorewatch.feed.stream import Inlet, Stream, lane_prefixes, own_cursors
 from scorewatch.monitor import Batch
 from scorewatch.sources.registry import Registry
-from scorewatch.sources.source import Cursor, Source
+from scorewatch.sources.source import Cursor, Selective, Source
 from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
 
 # Large joins cost less for each event, and these bound the memory and the delay that they take.
@@ -54,9 +54,10 @@ class Feed:
             inlets = []
             for source, prefix in zip(sources, lane_prefixes(sources), strict=True):
                 decoder = Decoder(config, name, source, classes, registry)
-                inlets.append(
-                    Inlet(prefix, open_source(name, source, own_cursors(state.lanes[name], prefix), start), decoder)
-                )
+                opened = open_source(name, source, own_cursors(state.lanes[name], prefix), start)
+                if isinstance(opened, Selective):
+                    opened.select(decoder.mapping.uses)
+                inlets.append(Inlet(prefix, opened, decoder))
             self.streams[name] = Stream(name, inlets, state.lanes[name], state.start, live)
         self.batch_rows = BATCH_ROWS // (6 if config.task.lists_in_rows else 1)
         # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.

@@ -151,6 +151,8 @@ class Lane:
                 state.cursor = each.cursor(record)
             if record is not None:
                 break
+            if each.decoded.signs:
+                into.signs.add(each.decoded.signs)
             self.weight -= self._waiting.popleft().weight
         return tables, times
 

@@ -148,7 +148,7 @@ def labelled(
     if len(pairs.outcome):
         value[pairs.prediction] = outcomes["value"][pairs.outcome]
         np.maximum.at(known, pairs.prediction, np.maximum(pairs.delay, 0))
-    table = Table({name: taken(column, rows) for name, column in predictions.items() if name not in ("id", "variant")})
+    table = Table({name: taken(column, rows) for name, column in predictions.items() if name not in ("id", "row")})
     table |= {"value": value[rows], "delay": known[rows]}
     for name, column in judgements.items():
         each = outcomes[name][pairs.outcome] if len(pairs.outcome) else column.filled(0)

@@ -15,6 +15,7 @@ import numpy as np
 
 from scorewatch.columns import Array, ColumnType, Table, constant, dense_codes, in_order, run_numbers, run_starts
 from scorewatch.ledger import labels
+from scorewatch.ledger.former_keys import with_stored_keys
 from scorewatch.ledger.index import RunIndex, Wanted
 from scorewatch.ledger.labels import Pairs
 from scorewatch.ledger.repeats import Repeats, deduplicate_outcomes, deduplicate_predictions
@@ -68,6 +69,7 @@ class Joined(NamedTuple):
     served: Table  # new predictions
     labelled: Table  # labels to add and, with `sign` -1, to take back
     counts: Counter[str]
+    new_rows: Array = np.empty(0, np.intp)  # the `row` of each new prediction, where they have that column
 
 
 class Ledger:
@@ -89,6 +91,8 @@ class Ledger:
         if not predictions.size and not outcomes.size:
             return Joined(Table(), Table(), counts)
         horizon = self.terms.horizon
+        indexes = [self.predictions, self.outcomes]
+        predictions, outcomes = with_stored_keys([predictions, outcomes], indexes, self.terms.reach)
         keys, batch = _number_ids([predictions, outcomes])
         stored_predictions, stored_outcomes = self._neighbours(keys, *batch)
         known = stored_predictions.size
@@ -122,7 +126,9 @@ class Ledger:
             counts["unmatched"] = self._tally(outcomes, answered, before, after)
         self.predictions.add(_stored(served), self.state.cutoff)
         self.outcomes.add(_stored(fresh), self._outcome_cutoff(self.state.cutoff))
-        return Joined(self._counted(served), self._counted(Table.stack(changes)), counts)
+        return Joined(
+            self._counted(served), self._counted(Table.stack(changes)), counts, served.get("row", np.empty(0, np.intp))
+        )
 
     def _neighbours(self, keys: Array, predictions: Table, outcomes: Table) -> tuple[Table, Table]:
         """The stored predictions and outcomes that these events may bear on."""
@@ -157,7 +163,8 @@ class Ledger:
         for low in (True, False):
             halves.append(self.join(*(t.where((t["key"] < middle) == low) if t.size else t for t in batch)))
             counts.update(halves[-1].counts)
-        return Joined(Table.stack([h.served for h in halves]), Table.stack([h.labelled for h in halves]), counts)
+        served, labelled, _, new_rows = zip(*halves, strict=True)
+        return Joined(Table.stack(served), Table.stack(labelled), counts, np.concatenate(new_rows))
 
     def _tally(self, outcomes: Table, answered: int, before: Pairs, after: Pairs) -> int:
         """Count new outcomes by hour, and return by how many those that wait for a prediction have grown."""
@@ -327,4 +334,4 @@ def _without(repeats: Repeats, table: Table, counts: Counter[str], stream: str, 
 
 
 def _stored(table: Table) -> Table:
-    return Table({name: column for name, column in table.items() if name != "id"})
+    return Table({name: column for name, column in table.items() if name not in ("id", "row")})

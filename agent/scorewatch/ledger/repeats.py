@@ -43,13 +43,15 @@ def _crowded(table: Table, rows: Array, keep: Array, known: int, limit: int, hor
 def _differ(table: Table, left: Array, right: Array) -> Array:
     differ = np.zeros(len(left), bool)
     for name, column in table.items():
+        if name in ("ts", "version", "features", "row") or name.startswith("segment"):
+            continue
         if isinstance(column, Ragged):
             differ |= column.lengths[left] != column.lengths[right]
             alike = (~differ).nonzero()[0]
             a = column[left[alike]]
             b = column[right[alike]]
             differ[alike[a.owners[a.values != b.values]]] = True
-        elif name not in ("ts", "version") and not name.startswith("segment"):
+        else:
             a = column[left]
             b = column[right]
             differ |= (a != b) & ((a == a) | (b == b))

@@ -55,7 +55,7 @@ def _label(table: Table) -> RunLabel:
     stored = [column for column in table.values() if not is_constant(column)]
     return RunLabel(
         rows=table.size,
-        cells=sum(len(column.values if isinstance(column, Ragged) else column) for column in stored),
+        cells=sum(column.values.nbytes // 8 if isinstance(column, Ragged) else len(column) for column in stored),
         oldest=int(ts.min()),
         middle=int(sample[len(sample) // 2]),
         newest=int(ts.max()),

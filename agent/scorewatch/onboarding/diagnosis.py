@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from scorewatch.alerts.refusing_rule import refusals
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
@@ -138,6 +139,7 @@ def _matches(monitor: Monitor, sources: Sources, extent: Extent) -> Iterator[Not
 
 
 def _quality(monitor: Monitor) -> Iterator[Note]:
+    yield from (Note(True, cause) for cause in refusals(monitor.engine.rules.values()))
     catalogue = monitor.config.catalogue
     reading = monitor.history.read(WHOLE, ALL_TIME)
     values = catalogue.estimates(reading)

@@ -69,7 +69,7 @@ def _alerts(snapshots: list[Snapshot], page_url: str, sender: str, now: int) -> 
             )
             annotations = {
                 "summary": f"{snapshot.name}: {incident.summary}",
-                "description": " ".join([*incident.details, link]),
+                "description": " ".join([*incident.explanation, link]),
                 "sender": sender,
             }
             annotations |= {

@@ -33,7 +33,7 @@ def incident_json(incident: Incident) -> dict[str, Any]:
         "ended": None if incident.ended is None else instant_text(incident.ended),
         "summary": incident.summary,
         "fired_on": incident.fired_on or incident.summary,
-        "details": incident.details,
+        "details": incident.explanation,
         "onset": incident.onset,
         "ending": incident.ending,
         "number": incident.number,

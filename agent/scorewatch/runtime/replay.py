@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from scorewatch.alerts.refusing_rule import refusals
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
@@ -92,4 +93,7 @@ def _problem(monitor: Monitor) -> str | None:
             return f"{share} were rejected, mostly as {reason}.{example(monitor, stream, reason)}"
         if not events[stream] and (stream == "predictions" or config.default_label is None):
             return f"there are no {stream} in {config.place(stream)}.{why_left_out(monitor, stream)}"
+    if causes := refusals(monitor.engine.rules.values()):
+        rejects = monitor.state.rejects
+        return causes[0] + (example(monitor, rejects[-1].stream, rejects[-1].reason) if rejects else "")
     return None

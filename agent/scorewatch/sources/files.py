@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 
 from scorewatch.config.stream import StreamConfig
 from scorewatch.errors import Unavailable, UserError
@@ -19,11 +18,6 @@ _FILES_A_SCAN = 2000  # more are looked at less often
 _POLL_SECONDS = 0.5  # after so long, the remaining files wait for the next poll
 _MAX_OPEN_FILES = 64
 _UNOPENED = "file (not opened yet)"  # as a partition, these keep the stream from running ahead of them
-
-
-def matching(patterns: list[Path | str]) -> list[Path]:
-    local = [pattern for pattern in patterns if isinstance(pattern, Path)]
-    return [Path(entry.path) for entry in Listing(local, follow=False).entries().values()]
 
 
 class Files:

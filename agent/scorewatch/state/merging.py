@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from scorewatch.alerts.engine import Engine
+from scorewatch.features.known import merge_known
 from scorewatch.monitor import MAX_REJECTS_KEPT, MonitorState
 from scorewatch.time import NEVER
 from scorewatch.windows.history import MAX_VERSIONS
@@ -29,6 +30,7 @@ def merge_shards(whole: MonitorState, engine: Engine, shards: Sequence[MonitorSt
     state.newest = max(each.newest for each in states)
     state.clicks = any(each.clicks for each in states)
     state.scored = any(each.scored for each in states)
+    state.features = merge_known([state.features.without_values(), *(each.features for each in states)])
     state.stale = sorted({day for each in states for day in each.stale})
     state.revisions = dict(sum((Counter(each.revisions) for each in states), Counter()))
     state.shortened = max((each.shortened for each in states if each.shortened), key=lambda s: s.cutoff, default=None)

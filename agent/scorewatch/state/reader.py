@@ -19,7 +19,7 @@ from scorewatch.state.store import load_day
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.time import DAY, FOREVER, NEVER
 from scorewatch.windows.history import History
-from scorewatch.windows.panes import PaneKey, Panes
+from scorewatch.windows.panes import DELAY, SAMPLE, PaneKey, Panes
 
 
 class StoredMonitor:
@@ -55,7 +55,8 @@ class StoredMonitor:
         days = self.history.panes.days(NEVER, FOREVER)
         for day in days:
             for key, pane in self._load(day):
-                panes.put(key._replace(start=days[0], step=DAY, shard=0) if key.segment else key, pane)
+                if key.segment not in (DELAY, SAMPLE):
+                    panes.put(key._replace(start=days[0], step=DAY, shard=0) if key.segment else key, pane)
         return History(self._config, self.state.history, panes)
 
 

@@ -15,7 +15,7 @@ from scorewatch.state.encoding import Damaged, unpack_pane
 from scorewatch.state.local import unusable
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.windows.history import History
-from scorewatch.windows.panes import PaneKey, Panes
+from scorewatch.windows.panes import PaneKey, Panes, layouts_of
 
 # A disk is low when less than the smaller of these is free.
 _SPARE_BYTES = 1 << 30
@@ -79,10 +79,10 @@ def release_old_days(history: History) -> None:
 def load_day(
     config: MonitorConfig, backend: Backend, day: int, first_file: int = 0
 ) -> list[tuple[PaneKey, Accumulator]]:
-    layouts = config.catalogue.reading_type.layouts
+    reading_type = config.catalogue.reading_type
     with _in_mid_step(backend):
         stored = backend.panes(day, first_file)
-        return [(key, unpack_pane(data, layouts(bool(key.segment)))) for key, data in stored.items()]
+        return [(key, unpack_pane(data, layouts_of(reading_type, key))) for key, data in stored.items()]
 
 
 def _fetch(backend: Backend, file: str) -> Path:

@@ -82,7 +82,9 @@ class Accumulator:
 
     def _compact(self, name: str) -> Bins:
         if name in self._loose or name not in self._merged:
-            merged = combine(self.parts(name), self.layouts[name])
+            layout = self.layouts[name]
+            merged = combine(self.parts(name), layout)
+            merged = layout.reduce(merged) if layout.reduce and len(merged.keys) else merged
             loose = self._loose.pop(name, [])
             self._loose_keys -= sum(len(part.keys) for part in loose)
             self._merged[name] = narrowed(merged) if loose and name not in EXACT else merged

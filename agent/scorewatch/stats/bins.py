@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ class Layout:
     rows: int = 1
     limit: int = 1 << 62
     max_shift: int = 63
+    reduce: Callable[[Bins], Bins] | None = None  # a way of its own to stay small, which every merge goes through
 
 
 def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:

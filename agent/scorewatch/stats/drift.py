@@ -53,10 +53,14 @@ class OutputProfile(msgspec.Struct, frozen=True):
         now = now[used]
         middle = (usual + now) / 2
         divergence = sum(float((side * np.log2(np.maximum(side, 1e-300) / middle)).sum()) for side in (usual, now)) / 2
-        usual = np.maximum(usual, 1e-4)
-        now = np.maximum(now, 1e-4)
-        psi = float(((now - usual) * np.log(now / usual)).sum())
+        psi = stability_index(usual, now)
         return Drift(psi, max(divergence, 0.0) ** 0.5, len(usual) * (1 / self.rows + 1 / reading.predictions))
+
+
+def stability_index(usual: Array, now: Array) -> float:
+    usual = np.maximum(usual, 1e-4)
+    now = np.maximum(now, 1e-4)
+    return float(((now - usual) * np.log(now / usual)).sum())
 
 
 def _shares(edges: Array, values: Array, weights: Array) -> Array:

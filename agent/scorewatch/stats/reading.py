@@ -17,6 +17,7 @@ from scorewatch.stats.sums import MissingSum, Sums
 from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, SECOND
 
+BLOCKED = "labels of flagged rows"  # is lacking where a model blocks those
 _DELAY_BITS = 4
 _FIRST_DELAY_KEY = 1023 << _DELAY_BITS  # that of one second
 _DELAY_CELLS = 32 << _DELAY_BITS
@@ -108,9 +109,14 @@ class Reading:
         return min(self.tally)
 
     @property
-    def hidden(self) -> bool:
-        """Whether censoring hides what became of the rows that the model acted on."""
+    def shows_blocking(self) -> bool:
+        """Whether these very rows show that censoring hides what became of those that the model acted on."""
         return False
+
+    @cached_property
+    def hidden(self) -> bool:
+        """Likewise, or it is known of the model and these rows are too few to show it."""
+        return bool(self.sums["censored"]) and (BLOCKED in self.lacking or self.shows_blocking)
 
     @property
     def effective_rows(self) -> float:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from scorewatch.columns import Array, ColumnType, Table
 from scorewatch.config.values import Section, Text
@@ -34,6 +34,14 @@ class Fit(IntEnum):
     BY_NAME = 5
 
 
+class Residuals(NamedTuple):
+    """For each row and each of the model's outputs: that output, and what it lacks of the truth."""
+
+    outputs: Array
+    errors: Array
+    absolute: bool = False  # whether the loss is the absolute error. Otherwise it is the square, of a probability
+
+
 class Task(Section):
     """A kind of model, with one monitor's settings for it. Its fields are the config keys that only it has."""
 
@@ -50,6 +58,7 @@ class Task(Section):
     chance_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined says whether the model only guesses
     calibration_metrics: ClassVar[tuple[str, ...]] = ()
     traffic_metrics: ClassVar[tuple[str, ...]] = ()  # what `like_for_like` and `usual_loss` need of a reference
+    loss_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined shows harm of any kind soonest
     blocking_leads: ClassVar[tuple[str, ...]] = ()  # what pages where the model blocks the rows that it flags
     # Those whose estimate tells how hard the rows are. Not so a classifier's, which falls when its inputs break.
     expected_from_outputs: ClassVar[tuple[str, ...]] = ()
@@ -110,7 +119,7 @@ class Task(Section):
     @property
     def watched_metrics(self) -> tuple[str, ...]:
         """Those that default rules and the review test, besides the headlines."""
-        return *self.chance_metrics, *self.calibration_metrics, *self.traffic_metrics
+        return *self.chance_metrics, *self.calibration_metrics, *self.traffic_metrics, *self.loss_metrics
 
     def usual_loss(self, levels: Levels) -> float | None:
         """What `Reading.losses` gives on a healthy day."""
@@ -122,6 +131,20 @@ class Task(Section):
 
     def likely_cause(self, reading: Reading, levels: Levels, material: float) -> str | None:
         return classifier_cause(self, reading, levels, material)
+
+    # The sample of labelled rows
+
+    def strata(self, rows: Table) -> Array | int:
+        """Numbers, from 0 to 3, the kinds of row that are sampled apart so that a rare kind is not lost."""
+        return 0
+
+    @abstractmethod
+    def sampled(self, rows: Table) -> tuple[Array, list[Array]]:
+        """Each row's loss, and up to seven columns from which `residuals` can work."""
+
+    def residuals(self, own: Array) -> Residuals | None:
+        """From a row of those columns for each sampled row. None where no model can be fitted to them."""
+        return None
 
     # The review
 

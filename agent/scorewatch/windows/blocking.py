@@ -18,4 +18,4 @@ def follow_blocking(history: History, step: Period) -> None:
     end = today if history.config.default_label is not None else floor(state.settled, DAY)
     reading = history.over(WHOLE, history.panes.days(end - _DAYS * DAY, end), trust=Trust.KEPT)
     if reading.samples:
-        state.blocking = reading.hidden
+        state.blocking = reading.shows_blocking

@@ -12,13 +12,14 @@ from scorewatch.columns import Array, Table, distinct_rows
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import View
 from scorewatch.config.stream import STREAMS
+from scorewatch.features.known import Known
 from scorewatch.stats.accumulator import Accumulator, Addition
 from scorewatch.stats.metric import Metric
-from scorewatch.stats.reading import Reading
+from scorewatch.stats.reading import BLOCKED, Reading
 from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
 from scorewatch.windows.names import Names
-from scorewatch.windows.panes import DELAY, PaneKey, Panes, Scope
+from scorewatch.windows.panes import DELAY, SAMPLE, PaneKey, Panes, Scope
 from scorewatch.windows.recipes import FORMAT_1_RECIPE, Recipe, Recipes
 from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
@@ -68,6 +69,7 @@ class HistoryState(msgspec.Struct):
     shortened: Shortening | None = None
     stale: list[int] = []  # days to be made anew from the ledger, the last one first
     classes: list[str] = []
+    features: Known = msgspec.field(default_factory=Known)
     versions: Names = msgspec.field(default_factory=Names)
     segments: dict[str, Names] = {}
     steps: tuple[Steps, Steps] = msgspec.field(default_factory=lambda: (Steps(), Steps()))  # whole, segments
@@ -221,7 +223,7 @@ class History:
 
     def clear(self, day: int) -> Counter[str]:
         """Remove a day's panes, but for those of segments that are no longer tracked. Returns what they had counted."""
-        tracked = {"", DELAY, *(segment.name for segment in self.config.segments)}
+        tracked = {"", DELAY, SAMPLE, *(segment.name for segment in self.config.segments)}
         keys = [key for key in self.panes.keys(day, day + DAY) if key.segment in tracked]
         panes = {key: self.panes.remove(key) for key in keys}
         sums = self.catalogue.read([pane for key, pane in panes.items() if not key.segment]).sums
@@ -331,4 +333,5 @@ class History:
 
     def merged(self, panes: list[Accumulator], span: int = DAY, segment: bool = False) -> Reading:
         recipes = frozenset[int]().union(*{pane.recipes for pane in panes})
-        return self.catalogue.read(panes, span, segment, self.recipes.lacking(recipes))
+        lacking = self.recipes.lacking(recipes)
+        return self.catalogue.read(panes, span, segment, lacking | {BLOCKED} if self.state.blocking else lacking)

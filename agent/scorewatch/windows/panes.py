@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from scorewatch.features import sample, tables
 from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, floor
@@ -28,6 +29,8 @@ WHOLE = Scope()
 # Panes that are filed as a segment's are, but that split a day in other ways.
 DELAY = "(delay)"
 FEATURES = "(features)"
+SAMPLE = "(sample)"
+NO_SEGMENTS = ("", DELAY, FEATURES, SAMPLE)
 
 
 class PaneKey(NamedTuple):
@@ -44,6 +47,12 @@ _Day = dict[tuple[str, str], dict[PaneKey, Accumulator]]  # by segment and value
 _UNSEGMENTED = ("", "")
 
 
+def layouts_of(reading_type: type[Reading], key: PaneKey) -> Layouts:
+    if key.segment == SAMPLE:
+        return sample.layouts(int(key.value.split()[0]))
+    return tables.LAYOUTS if key.segment == FEATURES else reading_type.layouts(bool(key.segment))
+
+
 class Panes:
     """All of a monitor's panes. A day that is only in the store is loaded when it is first asked for."""
 
@@ -55,9 +64,6 @@ class Panes:
         self._notes: dict[int, dict[Any, Any]] = {}
         self._used: set[int] = set()  # since the last eviction
         self.changed: set[PaneKey] = set()  # or removed, since the last checkpoint
-
-    def layouts(self, key: PaneKey) -> Layouts:
-        return self._reading_type.layouts(bool(key.segment))
 
     def _day(self, day: int) -> _Day:
         self._used.add(day)
@@ -82,7 +88,7 @@ class Panes:
         self.changed.add(key)
         panes = self._beside(key)
         if key not in panes:
-            panes[key] = Accumulator(self.layouts(key))
+            panes[key] = Accumulator(layouts_of(self._reading_type, key))
         return panes[key]
 
     def put(self, key: PaneKey, pane: Accumulator) -> None:
@@ -126,7 +132,7 @@ class Panes:
 
     def segments(self, start: int, end: int) -> list[Scope]:
         parts = {part for day in self.days(start, end) for part, panes in self._day(day).items() if panes}
-        return [Scope(None, *part) for part in sorted(parts) if part[0] not in ("", DELAY, FEATURES)]
+        return [Scope(None, *part) for part in sorted(parts) if part[0] not in NO_SEGMENTS]
 
     def parts(self, day: int, segment: str) -> list[Scope]:
         return [Scope(None, *part) for part in self._day(day) if part[0] == segment]

@@ -131,6 +131,7 @@ class TopicSource:
             lambda index: after if index is None else after | {"offset": offset(index)},
             messages.timestamps,
             messages.envelopes,
+            first_line=offset(0) if len(messages.values) else 0,
         )
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ from scorewatch.time import DAY
 _NEARLY_AS_OFTEN = 0.9
 _FEW_CONTROLS = 0.1
 _CONTROL_WEIGHT = 1.05
-_SURE = 4.0  # standard errors
+_SURE = 5.0  # standard errors, and rows
 _EVEN_ODDS_LOSS = {"log_loss": math.log(2), "brier": 0.25}
 
 
@@ -34,7 +34,7 @@ def to_probabilities(settings: BinarySettings, scores: Array) -> Array:
     return sigmoid(scores) if settings.score_scale == "logit" else scores
 
 
-def _flags(settings: BinarySettings, rows: Table) -> Array:
+def flags(settings: BinarySettings, rows: Table) -> Array:
     return np.asarray(np.where(rows["decision"] < 0, rows["score"] >= settings.thresholds[0], rows["decision"] > 0))
 
 
@@ -67,7 +67,7 @@ class BinaryReading(Reading):
     def served(cls, settings: BinarySettings, rows: Table) -> Addition:
         addition = super().served(settings, rows)
         scores, among = _scored(rows)
-        addition.count("served flags", _flags(settings, rows).view(np.uint8))
+        addition.count("served flags", flags(settings, rows).view(np.uint8))
         addition.count("served scores", among=among)
         addition.mean("output", scores, settings.score_scale == "probability")
         _add_scores(addition, settings, scores, among, np.zeros(rows.size, np.uint8))
@@ -80,7 +80,7 @@ class BinaryReading(Reading):
         scores, among = _scored(rows)
         twice = 2 * label.astype(np.uint8)
         addition.sums.add("positives", addition.sign * label)
-        addition.count("confusion", twice + _flags(settings, rows))
+        addition.count("confusion", twice + flags(settings, rows))
         for threshold in settings.thresholds[1:]:
             addition.count(f"confusion {threshold}", twice + (scores >= threshold), among)
         _add_scores(addition, settings, scores, among, 2 - label.astype(np.uint8))
@@ -110,8 +110,8 @@ class BinaryReading(Reading):
         positives = round(self.sums["positives"]) if self.samples else 0
         return positives, self.samples - positives
 
-    @cached_property
-    def hidden(self) -> bool:
+    @property
+    def shows_blocking(self) -> bool:
         """Flagged rows are labelled much less than the others, and no weighted control group stands in for them."""
         if not self.sums["censored"] or not self.samples:
             return False
@@ -125,7 +125,9 @@ class BinaryReading(Reading):
         size = flagged_squares / flagged
         if labelled and (confusion.squares[TP] + confusion.squares[FP]) / labelled > _CONTROL_WEIGHT * size:
             return labelled < _FEW_CONTROLS * usual * flagged
-        return usual * flagged - labelled > _SURE * math.sqrt(size * flagged * usual * (1 - usual))
+        overall = min(self.sums["labelled"] / (flagged + passed), 1.0)
+        by_chance = _SURE * math.sqrt(size * flagged * overall * (1 - overall))
+        return usual * flagged - labelled > max(by_chance, _SURE * size)
 
     @property
     def scarce_unit(self) -> str:

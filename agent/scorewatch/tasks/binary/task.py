@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scorewatch.columns import ColumnType, Table
+from scorewatch.columns import Array, ColumnType, Table
 from scorewatch.config.labels import truth_of
 from scorewatch.events.typed import Typed
 from scorewatch.formatting import number, percent
@@ -18,11 +18,12 @@ from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.tasks.binary import fields, guess, remedies, review
 from scorewatch.tasks.binary.metrics import METRICS
-from scorewatch.tasks.binary.reading import BinaryReading
+from scorewatch.tasks.binary.reading import BinaryReading, flags, to_probabilities
 from scorewatch.tasks.binary.settings import BinarySettings
-from scorewatch.tasks.protocol import Fit
+from scorewatch.tasks.protocol import Fit, Residuals
 from scorewatch.time import DAY
 
+_SUSPECTED = 0.1
 _LEAST_PREVALENCE = 1e-12
 
 
@@ -37,6 +38,7 @@ class Binary(BinarySettings):
     chance_metrics = ("roc_auc", "mcc")
     calibration_metrics = ("calibration_ratio", "adaptive_ece")
     traffic_metrics = ("accuracy",)
+    loss_metrics = ("brier",)
     blocking_leads = ("false_omission_rate", "block_rate")
     estimated_metrics = ("pr_auc", "roc_auc", "precision", "recall", "prevalence")
     shaping = {"threshold": ("confusion", "served flags"), "log_loss_clip": ("log_loss",)}
@@ -74,6 +76,25 @@ class Binary(BinarySettings):
         prevalence = min(max(levels["prevalence"].value, _LEAST_PREVALENCE), 1 - _LEAST_PREVALENCE)
         estimate = reading.curve.at_prevalence(prevalence).pr_auc
         return compare(metric, estimate, reading.evidence, reading.span / DAY, levels, margin)
+
+    def _probabilities(self, rows: Table) -> Array:
+        """Or the decision, of a row that has none."""
+        if self.score_scale == "raw":
+            return flags(self, rows).astype(np.float64)
+        missing = np.isnan(rows["score"])
+        return np.where(missing, rows["decision"] > 0, to_probabilities(self, np.where(missing, 0.0, rows["score"])))
+
+    def strata(self, rows: Table) -> Array:
+        suspected = rows["score"] >= (_SUSPECTED if self.score_scale == "probability" else self.thresholds[0])
+        return np.where(rows["value"] > 0, 2, suspected | (rows["decision"] > 0))
+
+    def sampled(self, rows: Table) -> tuple[Array, list[Array]]:
+        probabilities = self._probabilities(rows)
+        error = rows["value"] - probabilities
+        return error**2, [probabilities, error]
+
+    def residuals(self, own: Array) -> Residuals | None:
+        return Residuals(own[:, :1], own[:, 1:2]) if len(np.unique(own[:, 0])) > 2 else None
 
     def chapters(self, evidence: Evidence) -> list[Chapter | None]:
         now = evidence.now

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scorewatch.columns import Array, ColumnType
+from scorewatch.columns import Array, ColumnType, Table
 from scorewatch.config.labels import name_of
 from scorewatch.events import values as raw
 from scorewatch.events.typed import Typed
@@ -15,11 +15,11 @@ from scorewatch.review.evidence import Evidence
 from scorewatch.sampling.profile import Column
 from scorewatch.sampling.roles import Proposal, Roles
 from scorewatch.stats.reading import Reading
-from scorewatch.tasks.multiclass import fields, guess, review
+from scorewatch.tasks.multiclass import fields, guess, review, sample
 from scorewatch.tasks.multiclass.metrics import METRICS
 from scorewatch.tasks.multiclass.reading import MulticlassReading
 from scorewatch.tasks.multiclass.settings import MulticlassSettings
-from scorewatch.tasks.protocol import Fit
+from scorewatch.tasks.protocol import Fit, Residuals
 
 
 class Multiclass(MulticlassSettings):
@@ -38,6 +38,7 @@ class Multiclass(MulticlassSettings):
     headlines = ("macro_f1", "accuracy")
     chance_metrics = ("mcc",)
     calibration_metrics = ("ece",)
+    loss_metrics = ("brier", "accuracy")
     estimated_metrics = ("accuracy",)
     shaping = {"log_loss_clip": ("log_loss",)}
     numeric_output = False
@@ -65,6 +66,12 @@ class Multiclass(MulticlassSettings):
         names = ["", *classes]
         order = np.lexsort((np.array(names), np.nan_to_num(raw.numbers(names), nan=np.inf)))
         return order.argsort()[values.astype(np.intp)]
+
+    def sampled(self, rows: Table) -> tuple[Array, list[Array]]:
+        return sample.sampled(rows)
+
+    def residuals(self, own: Array) -> Residuals | None:
+        return sample.residuals(own)
 
     def chapters(self, evidence: Evidence) -> list[Chapter | None]:
         assert isinstance(evidence.now, MulticlassReading)

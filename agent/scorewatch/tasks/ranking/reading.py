@@ -29,7 +29,7 @@ def _places(owners: Array) -> Array:
     return places
 
 
-def _scores(settings: RankingSettings, rows: Table) -> Iterator[tuple[str, Array]]:
+def query_scores(settings: RankingSettings, rows: Table) -> Iterator[tuple[str, Array]]:
     """Each query's value of each metric."""
     served: Ragged = rows["items"]
     keys = item_keys(rows["judged"])
@@ -95,7 +95,7 @@ class RankingReading(Reading):
     @classmethod
     def labelled(cls, settings: RankingSettings, rows: Table) -> Addition:
         addition = super().labelled(settings, rows)
-        for name, values in _scores(settings, rows):
+        for name, values in query_scores(settings, rows):
             addition.mean(name, values, unitless=True)
         return addition
 

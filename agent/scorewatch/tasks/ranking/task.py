@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from scorewatch.columns import ColumnType
+from scorewatch.columns import Array, ColumnType, Table
 from scorewatch.events.typed import Typed
 from scorewatch.review.document import Chapter
 from scorewatch.review.evidence import Evidence
@@ -13,7 +13,7 @@ from scorewatch.sampling.roles import Proposal, Roles
 from scorewatch.tasks.protocol import Fit
 from scorewatch.tasks.ranking import fields, guess, review
 from scorewatch.tasks.ranking.metrics import METRICS
-from scorewatch.tasks.ranking.reading import RankingReading
+from scorewatch.tasks.ranking.reading import RankingReading, query_scores
 from scorewatch.tasks.ranking.settings import RankingSettings
 
 
@@ -41,6 +41,9 @@ class Ranking(RankingSettings):
 
     def default_value(self, classes: list[str]) -> float | None:
         return None if self.default_label is None else 0.0
+
+    def sampled(self, rows: Table) -> tuple[Array, list[Array]]:
+        return 1 - dict(query_scores(self, rows))[f"ndcg {self.cutoffs[-1]}"], []
 
     def chapters(self, evidence: Evidence) -> list[Chapter | None]:
         return [review.cutoffs_section(evidence)]

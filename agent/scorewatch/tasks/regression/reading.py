@@ -24,7 +24,7 @@ _ZERO = 1e-30  # a smaller actual would overflow a percentage error
 
 def _add_baseline(addition: Addition, rows: Table, absolute: Array) -> None:
     """The errors of the model and of the baseline, on the rows that have one."""
-    known = np.flatnonzero(rows.get("has baseline", ()))
+    known = np.flatnonzero(~np.isnan(rows.get("baseline", ())))
     own = absolute[known]
     other = np.abs(rows["baseline"][known] - rows["value"][known]) if len(known) else own
     weight = addition.weight[known]

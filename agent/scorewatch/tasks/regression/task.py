@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scorewatch.columns import ColumnType
+from scorewatch.columns import Array, ColumnType, Table
 from scorewatch.events.typed import Typed
 from scorewatch.formatting import number
 from scorewatch.review.document import Chapter, Ruling
@@ -16,7 +16,7 @@ from scorewatch.sampling.roles import Proposal, Roles
 from scorewatch.stats.change import Change, Levels, change_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.tasks.protocol import Fit
+from scorewatch.tasks.protocol import Fit, Residuals
 from scorewatch.tasks.regression import fields, review
 from scorewatch.tasks.regression.metrics import METRICS
 from scorewatch.tasks.regression.reading import RegressionReading
@@ -29,12 +29,12 @@ class Regression(RegressionSettings):
     outcome_fields = ("actual",)
     prediction_columns = {
         "prediction": ColumnType(np.float64),
-        "baseline": ColumnType(np.float64),
-        "has baseline": ColumnType(np.uint8),
+        "baseline": ColumnType(np.float64, np.nan),
     }
     reading_type = RegressionReading
     metrics = METRICS
     headlines = ("mae", "rmse", "wape", "r2", "baseline_skill")
+    loss_metrics = ("mae",)
     estimated_metrics = expected_from_outputs = ("mae",)
     shaping = {"quantile": ("pinball",)}
 
@@ -53,6 +53,13 @@ class Regression(RegressionSettings):
             return None
         changes = (change_of(self.catalogue[key], reading, levels, margin) for key in ("baseline_skill", "wape"))
         return next((change for change in changes if change), None)
+
+    def sampled(self, rows: Table) -> tuple[Array, list[Array]]:
+        error = rows["value"] - rows["prediction"]
+        return np.abs(error), [rows["prediction"], error]
+
+    def residuals(self, own: Array) -> Residuals:
+        return Residuals(own[:, :1], own[:, 1:2], absolute=True)
 
     def usual_loss(self, levels: Levels) -> float | None:
         return levels["mae"].value if "mae" in levels else None

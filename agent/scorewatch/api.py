@@ -1,0 +1,7 @@
+"""x"""
+
+
+class Result: ...
+
+
+def replay() -> None: ...
