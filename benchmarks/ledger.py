@@ -13,6 +13,7 @@ from scorewatch.runtime.sources import Sources
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Poll
 from scorewatch.time import DAY, parse_instant
+from tests.driving import stored_summary
 
 _START, _SPAN, _CHUNK = parse_instant("2026-03-02"), 30 * DAY, 28_000
 _HEAD = b'{"id":"00000000-0000-4000-8000-000000000000","ts":"2026-03-02T00:00:00.000Z",'
@@ -118,7 +119,7 @@ def large_ledger(folder, size):
     restart = time.monotonic() - started
     labelling, later_stall = _drain(runner, size // 20)
     done.set()
-    assert runner.summary()["events"]["joined"] == size // 20
+    assert stored_summary(runner.stored())["events"]["joined"] == size // 20
     runner.close()
     shutil.rmtree(config.state_dir)
     print(

@@ -10,8 +10,8 @@ from benchmarks.jobs import JOBS, write_job
 from benchmarks.peers.environments import python_for
 from benchmarks.peers.topics import publish
 from scorewatch.config.loading import load
-from scorewatch.runtime.runner import stored_summary
-from tests.driving import values
+from scorewatch.state.reader import read_state
+from tests.driving import stored_summary, values
 from tests.servers import Kafka
 
 PEERS = Path(__file__).parent / "peers"
@@ -47,7 +47,7 @@ def monitor(job, predictions, outcomes):
 def _agent(folder, settings, size, **top):
     shutil.rmtree(folder / "agent", ignore_errors=True)
     seconds, agent = measure.agent(folder / "agent", {"monitors": {"model": settings}, **top}, 2 * size)
-    summary = stored_summary(load(agent.config_file), "model")
+    summary = stored_summary(read_state(load(agent.config_file), "model"))
     return seconds, values(summary) | {"joined": summary["events"]["joined"]}
 
 

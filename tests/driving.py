@@ -39,7 +39,13 @@ def replay_events(folder, predictions, outcomes, /, **settings):
 
 
 def summary_of(monitor):
-    return summary(monitor.history, monitor.state)
+    return summary(monitor.engine, monitor.state)
+
+
+def stored_summary(opening):
+    """Of what `read_state(...)` or a worker's `stored()` opens."""
+    with opening as stored:
+        return summary(stored.engine, stored.state, totals=stored.totals())
 
 
 def values(document, version=None, segment_value=None):

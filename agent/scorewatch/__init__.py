@@ -7,9 +7,15 @@ if TYPE_CHECKING:
     from scorewatch.api import Result as Result
     from scorewatch.api import replay as replay
     from scorewatch.client import Client as Client
+    from scorewatch.errors import UserError as UserError
 
 # Each is imported on first use, so that serving code which wants only the client loads no numpy or pyarrow.
-_MODULES = {"Client": "scorewatch.client", "Result": "scorewatch.api", "replay": "scorewatch.api"}
+_MODULES = {
+    "Client": "scorewatch.client",
+    "Result": "scorewatch.api",
+    "replay": "scorewatch.api",
+    "UserError": "scorewatch.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,18 +1,22 @@
 """How numbers read in sentences."""
 
+import math
+
 from scorewatch.stats.intervals import Estimate
 
 
 def number(value: float) -> str:
     """Three significant digits; more where a value near 1 would pass for 1.
 
-    >>> [number(value) for value in (0.57812, 0.80001, 0.99962, 12.345, 123456.7, 3.0, 0.5)]
-    ['0.578', '0.800', '0.9996', '12.3', '123,457', '3', '0.5']
+    >>> [number(value) for value in (0.57812, 0.80001, 0.99962, 0.9999994, 12.345, 123456.7, 3.0, 0.5, -0.0)]
+    ['0.578', '0.800', '0.99962', '0.9999994', '12.3', '123,457', '3', '0.5', '0']
     """
     if 99.95 <= abs(value) < 1e15:
         return f"{value:,.0f}"
     if 0.995 < value < 1:
-        return f"{min(value, 0.9999):.4g}"
+        digits = min(math.ceil(-math.log10(1 - value)), 15)
+        return f"{min(value, 1 - 10**-digits / 10):.{max(digits + 1, 4)}f}".rstrip("0")
+    value += 0.0  # which turns -0 into 0
     if 1e-7 <= abs(value) < 1e-4:
         return f"{value:.7f}".rstrip("0")
     return f"{value:.3g}" if float(f"{value:.3g}") == value else f"{value:#.3g}"
@@ -25,6 +29,7 @@ def with_interval(estimate: Estimate) -> str:
 
 
 def percent(share: float) -> str:
+    share += 0.0
     return f"{share:.0%}" if share == 0 or 0.1 <= abs(share) <= 0.99 or abs(share) >= 1 else f"{100 * share:.3g}%"
 
 

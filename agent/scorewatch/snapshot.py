@@ -11,9 +11,10 @@ from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import View
 from scorewatch.reference.reference import Reference
 from scorewatch.review.document import Review
+from scorewatch.review.features import FeatureState
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
-from scorewatch.time import NEVER
+from scorewatch.time import FOREVER, NEVER
 from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
@@ -39,6 +40,7 @@ class Health:
     problems: tuple[str, ...] = ()
     lag: Mapping[str, int] = field(default_factory=dict)
     clocks: Mapping[str, int] = field(default_factory=dict)
+    first: int = FOREVER  # the time of the first prediction
     settled: int = NEVER
     settle: int | None = None
     ledger_rows: int = 0
@@ -64,6 +66,12 @@ class Snapshot:
     lead: str | None = None
     reference: Reference | None = None
     review: Review | None = None
+    versions: tuple[str, ...] = ()  # all that history holds, the newest first
+    features: tuple[FeatureState, ...] = ()  # over today and yesterday
+
+    @property
+    def segment_values(self) -> list[Scope]:
+        return sorted({result.scope for result in self.results if result.scope.segment is not None}, key=str)
 
     @property
     def firing(self) -> list[Incident]:

@@ -4,6 +4,8 @@ import re
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from scorewatch.errors import UserError
+
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
@@ -79,3 +81,14 @@ def date_text(instant: int) -> str:
 
 def minute_text(instant: int) -> str:
     return instant_text(instant, "%Y-%m-%d %H:%M UTC")
+
+
+def whole_days(start: str | None, end: str | None) -> tuple[int | None, int | None]:
+    """The start of the first day and the end of the last, in UTC."""
+    try:
+        first, last = (None if text is None else floor(parse_instant(text), DAY) for text in (start, end))
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+    if first is not None and last is not None and last < first:
+        raise UserError("The period ends before it starts.")
+    return first, None if last is None else last + DAY

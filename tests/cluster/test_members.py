@@ -9,7 +9,7 @@ import pytest
 from scorewatch.state.storage import Storage
 from scorewatch.time import DAY, SECOND
 from scorewatch.windows.panes import Scope
-from tests.driving import values
+from tests.driving import stored_summary, values
 from tests.faults.live import events
 from tests.simulation.cluster import Cluster
 
@@ -60,7 +60,7 @@ def test_an_owner_whose_upload_stalls_through_a_rebalance_commits_nothing(tmp_pa
         successor = cluster.start("quick")
         cluster.coordinator.assign(quick=[0])
         cluster.settle()
-        assert values(successor.summary())["samples"] == 2000
+        assert values(stored_summary(successor.stored()))["samples"] == 2000
 
 
 def test_a_file_in_a_shared_folder_is_synced_before_the_commit_that_names_it(tmp_path):
@@ -97,7 +97,7 @@ def test_past_the_cap_a_segment_value_has_all_its_rows_or_is_pooled(tmp_path, co
         cluster.coordinator.assign(a=[0, 1, 2, 3])
         send(cluster, 0, 6 * count, shop=lambda number: number % count)
         cluster.settle()
-        rows = {r["segment_value"]: r["samples"] for r in member.summary()["results"] if r["segment"]}
+        rows = {r["segment_value"]: r["samples"] for r in stored_summary(member.stored())["results"] if r["segment"]}
     assert sum(rows.values()) == 6 * count
     assert rows.pop("(other)") and set(rows.values()) <= {6}
     assert len(rows) == 100 or count > 200

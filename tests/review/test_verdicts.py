@@ -16,7 +16,7 @@ def told(seed, last_week, before=None, **settings):
     story = Story(seed, **QUICK | settings)
     for day in range(24):
         (last_week if day >= 17 else before or (lambda s: s.tell(MODELS[s.config.task.name](s.random))))(story)
-    return review("model", story.engine)
+    return review("model", story.engine, {})
 
 
 def challenger(story):
@@ -119,7 +119,7 @@ def test_no_verdict_rests_on_unsettled_days():
     for _ in range(5):
         story.tell(fraud(story.random), city=Coded(np.zeros(20_000, int), ["Lisbon"]))
     for period in (None, Period(START, START + 5 * DAY)):
-        found = review("model", story.engine, period)
+        found = review("model", story.engine, {}, period)
         assert (found.verdict, found.sections) == ("too early to tell", [])
 
 
@@ -127,7 +127,7 @@ def test_a_version_that_decays_weeks_after_its_deploy_is_retrained_not_rolled_ba
     story = Story(task="regression", **QUICK | {"reference_days": 5})
     for day in range(30):
         story.tell(deliveries(story.random, 300, fall=2 * (day >= 22)), version="v1" if day < 8 else "v2")
-    assert review("model", story.engine).verdict == "retrain"
+    assert review("model", story.engine, {}).verdict == "retrain"
 
 
 def test_a_classifier_that_is_worse_than_chance_needs_no_reference():
@@ -135,12 +135,12 @@ def test_a_classifier_that_is_worse_than_chance_needs_no_reference():
     for _ in range(8):
         rows = MODELS["multiclass"](story.random, 300)
         story.tell(Table(rows, prediction=rows["prediction"] % 5 + 1))
-    assert review("model", story.engine).verdict == "retrain"
+    assert review("model", story.engine, {}).verdict == "retrain"
 
 
 def test_an_output_that_is_broken_now_leaves_past_weeks_alone():
     story = Story(task="regression", windows=["2d"], reference_days=5)
     for season in [1] * 16 + [0]:
         story.tell(deliveries(story.random, 300, season=season))
-    assert review("model", story.engine).verdict == "fix the pipeline"
-    assert review("model", story.engine, Period(START + 7 * DAY, START + 14 * DAY)).verdict == "keep"
+    assert review("model", story.engine, {}).verdict == "fix the pipeline"
+    assert review("model", story.engine, {}, Period(START + 7 * DAY, START + 14 * DAY)).verdict == "keep"

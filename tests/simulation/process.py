@@ -62,7 +62,7 @@ class Process:
         """As of the last checkpoint."""
         with closing(LocalBackend(self.folder, writable=False)) as backend:
             stored = StoredMonitor("model", self.monitor.config, {0: backend})
-            return summary(stored.totals(), stored.state)
+            return summary(stored.engine, stored.state, totals=stored.totals())
 
     def __enter__(self):
         return self

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from scorewatch.time import DAY, HOUR, MINUTE, SECOND
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
+from tests.driving import stored_summary
 from tests.simulation import oracle
 from tests.simulation.cluster import Cluster
 from tests.simulation.crashes import STEPS, Crash, crash_when
@@ -127,7 +128,7 @@ class ClusterSimulation(Simulation):
                 topic.down, topic.lagging, topic.most = False, set(), 1000
             cluster.settings = workload.settings | classes
             self._rebalance(cluster, "abc")
-            compare_summary(workload, cluster.settle().members["a"].summary())
+            compare_summary(workload, stored_summary(cluster.settle().members["a"].stored()))
 
     def _rebalance(self, cluster, killed):
         for name in killed:

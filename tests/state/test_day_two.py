@@ -8,7 +8,7 @@ import pytest
 from scorewatch.state.requests import Forgotten, RebuildRequest, forget_requests, rebuild_requests
 from scorewatch.state.storage import Storage
 from scorewatch.time import parse_instant
-from tests.driving import Agent, scorewatch, values
+from tests.driving import Agent, scorewatch, stored_summary, values
 from tests.faults.live import events, saved
 from tests.servers import wait_until
 from tests.simulation.cluster import Cluster
@@ -102,14 +102,14 @@ def test_a_cluster_rebuilds_and_forgets(tmp_path):
         )
         while rebuild_requests(storage).waiting():
             cluster.step()
-        assert values(member.summary(), segment_value="n")["samples"] == 150
+        assert values(stored_summary(member.stored()), segment_value="n")["samples"] == 150
 
         forget_requests(storage).leave(1)
         with pytest.raises(Forgotten):
             cluster.step()
         member = cluster.start("a")
         cluster.settle()
-        assert values(member.summary(), segment_value="n")["samples"] == 250
+        assert values(stored_summary(member.stored()), segment_value="n")["samples"] == 250
 
 
 def test_one_stream_takes_several_sources_each_with_its_own_mapping(tmp_path):

@@ -11,8 +11,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scorewatch.runtime.runner import stored_summary
+from scorewatch.state.reader import read_state
 from scorewatch.time import parse_duration
+from tests.driving import stored_summary
 from tests.simulation.cluster import Cluster
 from tests.simulation.process import Process, new_topics, send, topic_config
 from tests.simulation.run import compare_summary
@@ -72,10 +73,10 @@ def test_a_reference_and_a_firing_alert_come_through(tmp_path):
 def test_a_cluster_goes_on(tmp_path):
     saved = Saved("cluster", tmp_path)
     with Cluster(tmp_path, saved.settings, storage=saved.folder, **saved.partitions) as cluster:
-        saved.assert_whole(stored_summary(cluster.config(), "model"))
+        saved.assert_whole(stored_summary(read_state(cluster.config(), "model")))
         send(cluster.topics, saved.deliveries)
         first, second = cluster.start("a"), cluster.start("b")
         cluster.coordinator.assign(a=[0], b=[1])
         cluster.settle()
-        compare_summary(saved, first.summary())
-        assert_story_went_on(second.summary(), second.snapshot.reference)
+        compare_summary(saved, stored_summary(first.stored()))
+        assert_story_went_on(stored_summary(second.stored()), second.snapshot.reference)

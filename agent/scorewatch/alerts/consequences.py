@@ -1,17 +1,21 @@
 """What has become of the model's loss and output since a known time. One test against the days before needs little."""
 
 import math
+import warnings
 from statistics import fmean
 
 import numpy as np
 
 from scorewatch.alerts.scene import Scene
 from scorewatch.alerts.young_days import YoungDays
+from scorewatch.features.steps import Figures, Kind, wording
+from scorewatch.features.tables import Sums
 from scorewatch.formatting import number
 from scorewatch.stats.change import Change, change_of, levels_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, NEVER, floor
+from scorewatch.windows.feature_panes import profile_of, watched_features
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
@@ -19,6 +23,7 @@ _DAYS_BEFORE = 28 * DAY
 _MOVED = 0.1  # of the output's spread, or of its mean if that is smaller
 _SURE = 2.5  # standard errors
 _WEEK = 7
+_STANDS_OUT = 6.0  # times a day's usual swing; half that once it has lasted three days
 
 
 def loss_since(scene: Scene, since: int, version: str | None, margin: float) -> tuple[Metric, Change] | None:
@@ -77,3 +82,27 @@ def _moments(reading: Reading) -> tuple[float, float, float] | None:
     """The output's mean and standard deviation, and the rows."""
     found = reading.mean("output", reading.outputs_among)
     return (found.value, math.sqrt(found.variance * found.rows), found.rows) if found and found.rows >= 10 else None
+
+
+def feature_that_moved(scene: Scene, period: Period) -> tuple[str, str] | None:
+    """The one that changed most when a sudden trouble began, and how, if it stands far out from the days before."""
+    history = scene.history
+    names = watched_features(history)
+    start = floor(period.start, DAY)
+    before = history.panes.days(start - _DAYS_BEFORE, start)
+    since = history.panes.days(start, period.end)[:_WEEK]
+    if not names or len(before) < 2 * _WEEK or not since:
+        return None
+    daily = np.array([np.array(profile_of(history, [day]).by_slot(names)).sum(axis=1) for day in before + since])
+    earlier = Figures.of(Sums(*daily[: len(before)].transpose(1, 0, 2)))
+    later = Figures.of(Sums(*daily[len(before) :].transpose(1, 0, 2)))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of features that have no numbers
+        usual, now = (Figures(*np.nanmedian(figures, axis=1)) for figures in (earlier, later))
+        swing = 1.48 * np.nanmedian(np.abs(earlier.mean - usual.mean), axis=0)
+        steady = np.nanmin(np.abs(later.mean[-3:] - usual.mean), axis=0)
+        z = np.nan_to_num(np.where((steady > 0.5 * usual.spread) & (swing > 0), steady / swing, 0.0))
+    column = int(z.argmax())
+    if z[column] < (_STANDS_OUT if len(since) < 3 else _STANDS_OUT / 2) + math.log10(len(names)):
+        return None
+    how, remark = wording(Kind.STEP, now.at(column), usual.at(column))
+    return names[column], f"`{names[column]}` has been {how} since then. {remark}"

@@ -389,6 +389,7 @@ class Engine:
         state.rolled_back = gone
         self.blocks.reopen(min((floor(state.rollouts[version].first, DAY) for version in changed), default=FOREVER))
         self.scene.young.forget()
+        state.trend = {end: point for end, point in state.trend.items() if end <= self.blocks.state.until}
         suspects = [i for i in state.lifecycle.firing if self.rules[i.name].subject == "quality"]
         for incident in [i for i in suspects if i.paged_as.version in new]:
             self.lifecycle.end(incident, state.time, "rolled back")

@@ -1,5 +1,6 @@
 """What an engineer woken by a quality alert wants to know: since when, where, and the likely cause."""
 
+from scorewatch.alerts.consequences import feature_that_moved
 from scorewatch.alerts.incident import Incident
 from scorewatch.alerts.rule import Finding, Rule
 from scorewatch.alerts.scene import Scene
@@ -59,6 +60,9 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
     ):
         incident.blamed_version = deploy.version
         incident.cause = f"the deploy of version {deploy.version}, with which it began."
+    elif incident.onset == "sudden" and incident.is_model_wide and (moved := feature_that_moved(scene, period)):
+        incident.feature = moved[0]
+        incident.cause = f"a change in a feature. {moved[1]}"
     elif reading and reading.samples:
         incident.cause = likely_cause(history, reading, scene.levels(incident.scope))
 

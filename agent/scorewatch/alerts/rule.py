@@ -99,6 +99,7 @@ class Rule:
     pace: RulePace  # it is judged at each midnight of that clock, and when `next_look` asks
     reads_young_days: ClassVar[bool] = False  # and where labels are slow, at each midnight of the slower clock too
     is_a_cause: ClassVar[bool] = False  # whether its alerts explain those of its family, so no warning hides them
+    stops_verdicts: ClassVar[bool] = False  # whether the model cannot be vouched for while it fires
     outlives_traffic: ClassVar[bool] = False  # whether it speaks of versions that no longer serve
     # Rules of one family describe one incident, and only the first to fire pages.
     family: ClassVar[str | None] = None

@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 COMMANDS: list[Callable[..., None]] = [demo.demo, init.init, check.check, replay.replay, run.run, report.report]
-COMMANDS += [state.rejects, state.backup, state.rebuild, state.forget]
+COMMANDS += [report.export, state.rejects, state.backup, state.rebuild, state.forget]
 for command in COMMANDS:
     app.command()(command)
 app.add_typer(reference.app, name="reference")
@@ -32,6 +32,7 @@ app.add_typer(reference.app, name="reference")
 def tune() -> None:
     """Set the process up for batches of columns. Call before numpy and Arrow are imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # nothing here gains from its threads, which spin
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     gc.set_threshold(200_000, 20, 100)  # decoding makes many short-lived objects and no cycles
     # By default every large array goes back to the system at once, and faulting it in again takes a tenth of the time.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

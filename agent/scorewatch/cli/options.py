@@ -23,16 +23,3 @@ def chosen(config: "Config", names: list[str] | None) -> "dict[str, MonitorConfi
     for name in set(names or ()) - config.monitors.keys():
         raise UserError(f"The config has no monitor `{name}`. {did_you_mean(name, config.monitors)}")
     return {name: monitor for name, monitor in config.monitors.items() if not names or name in names}
-
-
-def days(start: str | None, end: str | None) -> tuple[int | None, int | None]:
-    """Whole days in UTC, the last one included."""
-    from scorewatch.time import DAY, floor, parse_instant
-
-    try:
-        first, last = (None if text is None else floor(parse_instant(text), DAY) for text in (start, end))
-    except ValueError as error:
-        raise UserError(f"{error}.") from None
-    if first is not None and last is not None and last < first:
-        raise UserError("--to is before --from.")
-    return first, None if last is None else last + DAY

@@ -3,8 +3,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scorewatch.cli.options import ConfigFile, From, Only, To, chosen, days
+from scorewatch.cli.options import ConfigFile, From, Only, To, chosen
 from scorewatch.errors import UserError
+from scorewatch.time import whole_days
 
 if TYPE_CHECKING:
     from scorewatch.config.root import Config
@@ -65,7 +66,7 @@ def set_(
 
     config = load(config_file)
     monitor = chosen(config, [name])[name]
-    (first, until) = days(start, end)
+    (first, until) = whole_days(start, end)
     if [bool(first or until or version), bool(holdout), bool(value)].count(True) != 1 or bool(first) != bool(until):
         raise UserError("Give one of: --from and --to, --version, --holdout, or --value.")
     if version:

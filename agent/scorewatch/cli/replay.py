@@ -1,11 +1,15 @@
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scorewatch.cli.options import Only, chosen
+from scorewatch.cli.options import From, Only, To, chosen
 from scorewatch.errors import UserError
+from scorewatch.time import whole_days
+
+if TYPE_CHECKING:
+    from scorewatch.review.document import Review
 
 
 class Severity(StrEnum):
@@ -23,15 +27,18 @@ def replay(
     only: Only = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the review of the last week.")] = None,
+    start: From = None,
+    end: To = None,
+    weekly: Annotated[bool, typer.Option("--reviews", help="Also give each week's verdict, as it was then.")] = False,
     fail_on: Annotated[Severity | None, typer.Option(help="Exit with 1 if an alert this severe fired.")] = None,
 ) -> None:
-    """Read files to their end: the metrics, and the alerts that would have fired."""
+    """Read files to their end: the metrics, the alerts that would have fired, and the verdict."""
     import json
     from tempfile import TemporaryDirectory
 
     from scorewatch.cli.replaying import replay_with_progress
     from scorewatch.config import loading as configs
-    from scorewatch.outputs.summary import summary
+    from scorewatch.runtime.backtest import Backtest
 
     if config_file and (task or predictions or outcomes or segment):
         raise UserError("Give either -c FILE, or --task and --predictions.")
@@ -45,16 +52,17 @@ def replay(
     else:
         raise UserError("Give -c FILE, or --task, --predictions and --outcomes. `scorewatch init` drafts a config.")
 
+    dates = whole_days(start, end)
     summaries = {}
     reviews = []
     for name, settings in chosen(config, only).items():
         with TemporaryDirectory(prefix="scorewatch-") as folder:
-            monitor = replay_with_progress(name, settings, Path(folder))
-            summaries[name] = summary(monitor.history, monitor.state)
+            weeks: list[Review] | None = [] if weekly else None
+            monitor = replay_with_progress(name, settings, Path(folder), weeks)
+            backtest = Backtest(name, monitor, dates, weeks)
+            summaries[name] = backtest.summary
             if report:
-                from scorewatch.review.review import final_review
-
-                reviews.append(final_review(name, monitor.engine))
+                reviews.append(backtest.review)
             if not as_json:
                 from scorewatch.outputs.terminal import print_summary
 

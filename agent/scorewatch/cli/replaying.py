@@ -5,19 +5,24 @@ from pathlib import Path
 
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.monitor import Monitor
+from scorewatch.review.document import Review
 from scorewatch.runtime.replay import NothingJoined, replay
 
 
-def replay_with_progress(name: str, config: MonitorConfig, folder: Path) -> Monitor:
+def replay_with_progress(
+    name: str, config: MonitorConfig, folder: Path, reviews: list[Review] | None = None
+) -> Monitor:
     try:
         if not sys.stderr.isatty():
-            return replay(name, config, folder)
+            return replay(name, config, folder, reviews=reviews)
         from rich.console import Console
         from rich.progress import Progress
 
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task(f"Replaying {name}")
-            return replay(name, config, folder, lambda done, total: bar.update(task, completed=done, total=total))
+            return replay(
+                name, config, folder, lambda done, total: bar.update(task, completed=done, total=total), reviews
+            )
     except NothingJoined as error:
         from scorewatch.onboarding.mismatch import why_nothing_joins
 

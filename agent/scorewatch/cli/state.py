@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from scorewatch.cli.options import ConfigFile, From, Only, To, chosen, days
+from scorewatch.cli.options import ConfigFile, From, Only, To, chosen
 from scorewatch.errors import UserError, did_you_mean
+from scorewatch.time import whole_days
 
 _LOOK_SECONDS = 0.2
 _AGENTS_NOTICE_SECONDS = 5
@@ -102,7 +103,7 @@ def rebuild(
 
     config = load(config_file)
     chosen(config, [name])
-    first, until = days(start, end)
+    first, until = whole_days(start, end)
     if first is None or until is None:
         raise UserError("Give the period with --from and --to.")
     request = RebuildRequest(uuid.uuid4().hex, first, until, allow_fewer)

@@ -47,7 +47,7 @@ def load(path: Path, live: bool = False) -> Config:
             included.origins.pop(name, None)
             for each in {file, owners[name]} - {path}:
                 included.problems[each] = f"{file} and {owners[name]} both have a monitor `{name}`. Rename one."
-    return config.including(monitors, included)
+    return config.including(monitors, included, path.absolute())
 
 
 def _included_files(patterns: list[Path], main: Path) -> list[Path]:

@@ -81,6 +81,7 @@ class ExcludedPeriod(Section):
 class ReviewMargins(Section):
     """How much must be gained or lost before the review advises a change."""
 
+    retrain: float = Field(0.1, gt=0)
     promote: float = Field(0.03, gt=0)
     recalibrate: float = Field(0.15, gt=0)
     threshold: float = Field(0.1, gt=0)

@@ -40,6 +40,7 @@ class Config(Section):
     cluster: ClusterConfig | None = None
     ingest: Ingest | None = None
     _included: Included = PrivateAttr(default_factory=Included)
+    _file: Path | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _monitors_have_what_they_need(self) -> Self:
@@ -81,9 +82,14 @@ class Config(Section):
     def included(self) -> Included:
         return self._included
 
-    def including(self, monitors: dict[str, MonitorConfig], included: Included) -> Self:
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    def including(self, monitors: dict[str, MonitorConfig], included: Included, file: Path | None = None) -> Self:
         config = self.model_copy(update={"monitors": self.monitors | monitors})
         config._included = included
+        config._file = file or self._file
         return config
 
     def keeping(self, old: "Config") -> Self:

@@ -1,4 +1,4 @@
-"""Four simulated models. Each makes the predictions at some times, and the outcomes that follow them."""
+"""Five simulated models. Each makes the predictions at some times, and the outcomes that follow them."""
 
 from collections.abc import Callable
 from statistics import NormalDist
@@ -8,10 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from scorewatch.columns import Array
-from scorewatch.time import HOUR, MINUTE
+from scorewatch.time import DAY, HOUR, MINUTE
 
 DAYS = 77  # of history before the demo goes live
+LONGEST_DELAY_DAYS = 45
 _SLIDE = (31, 73)
+_BROKEN_FEATURE = 75.59
 _BAD_DEPLOY = 73.5
 _GARBLED = 0.0005  # share of arrivals without a usable time, to show what becomes of bad records
 _INTENTS = ["billing", "password_reset", "shipping", "refund", "cancel", "other"]
@@ -23,7 +25,10 @@ class Events(NamedTuple):
 
 
 def fraud(random: Generator, day: Array) -> Events:
-    """Fraudsters learn to look less extreme: PR-AUC slides from 0.58 to 0.44, while ROC-AUC stays near 0.97."""
+    """Fraudsters learn to look less extreme: PR-AUC slides from 0.58 to 0.44, while ROC-AUC stays near 0.97.
+
+    Chargebacks take a median of seven days.
+    """
     size = len(day)
     prevalence = 0.005
     region = random.choice(["europe", "north_america", "apac", "latam"], size, p=[0.4, 0.35, 0.15, 0.1])
@@ -42,7 +47,7 @@ def fraud(random: Generator, day: Array) -> Events:
             "score": (odds / (1 + odds)).round(7),
             "region": region,
         },
-        {"row": rows, "delay": np.minimum(random.gamma(2, 7 * HOUR, len(rows)), 70 * HOUR)},
+        {"row": rows, "delay": np.minimum(random.lognormal(np.log(7), 0.8, len(rows)), LONGEST_DELAY_DAYS - 1) * DAY},
     )
 
 
@@ -59,6 +64,36 @@ def eta(random: Generator, day: Array) -> Events:
     return Events(
         {"row": np.arange(size), **columns, "city": city},
         {"row": np.arange(size), "delay": actual * MINUTE, "actual": logged},
+    )
+
+
+def price(random: Generator, day: Array) -> Events:
+    """Healthy, until an upstream service begins to give a used car's mileage in metres."""
+    size = len(day)
+    kilometres = random.gamma(3, 25_000, size)
+    age = (kilometres / 14_000 + random.gamma(2, 1, size)).round()
+    fuel = random.choice(3, size, p=[0.55, 0.3, 0.15])
+    automatic = random.random(size) < 0.4
+
+    def worth(mileage: Array) -> Array:
+        wear = np.exp(-0.06 * age - np.minimum(mileage, 300_000) / 250_000)
+        return np.asarray(np.array([24_000, 27_000, 33_000])[fuel] * wear * np.where(automatic, 1.08, 1.0))
+
+    mileage = (kilometres * np.where(day >= _BROKEN_FEATURE, 1000, 1)).round()
+    features = {
+        "mileage": mileage,
+        "age": age,
+        "fuel": np.array(["petrol", "diesel", "electric"])[fuel],
+        "automatic": automatic,
+    }
+    paid = worth(kilometres) * np.exp(0.08 * random.normal(size=size))
+    return Events(
+        {"row": np.arange(size), "version": np.full(size, "v5"), "prediction": worth(mileage).round(), **features},
+        {
+            "row": np.arange(size),
+            "delay": np.minimum(random.gamma(2, 2 * HOUR, size), 20 * HOUR),
+            "actual": paid.round(),
+        },
     )
 
 
@@ -107,4 +142,5 @@ MODELS: dict[str, tuple[Model, int]] = {
     "eta": (eta, 2400),
     "intent": (intent, 1000),
     "search": (search, 1500),
+    "price": (price, 2500),
 }

@@ -13,13 +13,13 @@ from scorewatch.columns import Array
 from scorewatch.config import loading as configs
 from scorewatch.config.root import Config
 from scorewatch.config.stream import STREAMS, StreamConfig
-from scorewatch.demo.models import DAYS, MODELS
+from scorewatch.demo.models import DAYS, LONGEST_DELAY_DAYS, MODELS
 from scorewatch.runtime.sources import Sources
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import Chunk, Cursor, Poll, Source
 from scorewatch.time import DAY, floor, wall_clock
 
-_LONGEST_DELAY_DAYS = 3
+_DAYS_OF_PREDICTIONS_KEPT = 6
 
 
 def monitors(names: Collection[str] = ()) -> dict[str, Any]:
@@ -51,14 +51,15 @@ class Simulation:
         self.start = first_day(now)
         self._days: dict[int, dict[str, Lines]] = {}
 
-    def _day(self, day: int) -> dict[str, Lines]:
+    def _day(self, day: int, wanted: str) -> Lines:
         """The predictions of one day, and their outcomes, whenever those come."""
-        if day not in self._days:
+        if wanted not in self._days.get(day, {}):
             model, size = MODELS[self._name]
             random = np.random.default_rng([list(MODELS).index(self._name), day])
             moments = day + np.sort(random.random(max(round(size * self._scale), 1)))
             made = self.start + (moments * DAY).astype(np.int64)
-            self._days = {old: lines for old, lines in self._days.items() if old > day - 4 * _LONGEST_DELAY_DAYS}
+            self._days = {old: lines for old, lines in self._days.items() if old > day - 2 * LONGEST_DELAY_DAYS}
+            self._days.get(day - _DAYS_OF_PREDICTIONS_KEPT, {}).pop("predictions", None)
             self._days[day] = {}
             for stream, columns in zip(STREAMS, model(random, moments), strict=True):
                 rows = columns.pop("row")
@@ -69,15 +70,15 @@ class Simulation:
                 event = msgspec.defstruct("Event", list(columns), gc=False)
                 lists = (c if isinstance(c, list) else c.tolist() for c in columns.values())
                 self._days[day][stream] = Lines(times, list(map(msgspec.json.encode, map(event, *lists))))
-        return self._days[day]
+        return self._days[day][wanted]
 
     def between(self, stream: str, start: int, end: int) -> Lines:
         """In the order of their times."""
         first, last = ((time - self.start) // DAY for time in (start, end - 1))
         times = []
         values = []
-        for day in range(max(first - _LONGEST_DELAY_DAYS * (stream == "outcomes"), 0), last + 1):
-            lines = self._day(day)[stream]
+        for day in range(max(first - (LONGEST_DELAY_DAYS if stream == "outcomes" else 0), 0), last + 1):
+            lines = self._day(day, stream)
             rows = ((lines.times >= start) & (lines.times < end)).nonzero()[0]
             times.append(lines.times[rows])
             values += [lines.values[row] for row in rows.tolist()]

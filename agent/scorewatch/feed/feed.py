@@ -63,11 +63,18 @@ class Feed:
         # No batch spans more, so that no rule sees labels from much later than the time at which it is judged.
         provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
         self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE
+        self.until = FOREVER  # no later event is handed over
         self._predicted = any(lane.progress > NEVER for lane in state.lanes["predictions"].values())
 
     @property
     def _limit(self) -> int:
         return min(stream.limit for stream in self.streams.values())
+
+    @property
+    def next_time(self) -> int:
+        """No event that is still to come is likely to be earlier."""
+        lanes = (lane for stream in self.streams.values() for lane in stream.lanes.values() if lane.rows)
+        return min([self._limit, *(lane.next_time for lane in lanes)])
 
     @property
     def rows(self) -> int:
@@ -98,7 +105,7 @@ class Feed:
         first = min((lane.next_time for lane in lanes), default=FOREVER)
         sharing = sum(lane.next_time <= first + self._slice for lane in lanes)
         full = (lane.time_of_row(self.batch_rows // sharing) for lane in lanes)
-        return min([ceil(first, self._slice), FOREVER, *full])
+        return min([ceil(first, self._slice), self.until, *full])
 
     def batch(self, now: int) -> Batch:
         end = min(self._end(), self._limit)

@@ -1,11 +1,13 @@
 """What outputs may see of the running agent."""
 
-from typing import Any, Protocol
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 from scorewatch.config.root import Config
 from scorewatch.ingest.endpoint import Ingestion
 from scorewatch.outputs.alertmanager import Notifier
 from scorewatch.snapshot import Snapshot
+from scorewatch.state.reader import StoredMonitor
 
 
 class Agent(Protocol):
@@ -19,4 +21,5 @@ class Agent(Protocol):
     @property
     def healthy(self) -> bool: ...
 
-    def summary(self, name: str) -> dict[str, Any] | None: ...
+    def stored(self, name: str) -> AbstractContextManager[StoredMonitor] | None:
+        """A monitor as of its last checkpoint, for any thread."""

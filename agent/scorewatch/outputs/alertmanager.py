@@ -14,7 +14,6 @@ from urllib.parse import quote
 import httpx
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.alerts.registry import DEFAULT_RULES
 from scorewatch.config.root import Config
 from scorewatch.errors import UserError
 from scorewatch.snapshot import Snapshot
@@ -64,9 +63,7 @@ def _alerts(snapshots: list[Snapshot], page_url: str, sender: str, now: int) -> 
             if incident.announced is None or now - (incident.withdrawn or now) > _RESOLVE_WITHIN:
                 continue
             labels = alert_labels(snapshot.name, incident)
-            runbook = incident.runbook or (
-                f"{page_url}/runbook#{incident.name.lower()}" if incident.name in DEFAULT_RULES else ""
-            )
+            runbook = incident.runbook or f"{page_url}/runbook?monitor={quote(snapshot.name)}#{incident.name.lower()}"
             annotations = {
                 "summary": f"{snapshot.name}: {incident.summary}",
                 "description": " ".join([*incident.explanation, link]),

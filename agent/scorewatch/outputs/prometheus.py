@@ -1,12 +1,14 @@
 """The series of /metrics, built from the snapshots at every scrape so that nothing outlives its data."""
 
 from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 
-from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.monitor import MAX_FEATURES, MonitorConfig
 from scorewatch.outputs.agent import Agent
 from scorewatch.outputs.alertmanager import alert_labels
+from scorewatch.review.document import Verdict
 from scorewatch.snapshot import CLASSES_EXPORTED, Result, Snapshot, segment_windows
 from scorewatch.stats.common_metrics import COMMON
 from scorewatch.tasks.registry import TASKS
@@ -29,6 +31,14 @@ OWN = {
         for task in TASKS.values()
         for key in task.estimated_metrics
     },
+    "feature_missing": "Share of today's and yesterday's predictions that lack a feature.",
+    "feature_wrong_type": "Share of them in which it is text though it should be a number, or the other way round.",
+    "feature_mean": "A numeric feature's mean over them.",
+    "feature_stddev": "Its standard deviation.",
+    "feature_unseen": "Share of them in which a category has a value that the first weeks never had.",
+    "feature_psi": "Population stability index of a feature against its first weeks.",
+    "verdict": "1 for the review's verdict, and 0 for each other one.",
+    "retraining_gain": "Share of the error that retraining should save. Needs `features`.",
     "alert_firing": "1 for each alert that is firing.",
     "rule_state": "1 for each rule's state: ok, pending, firing or too little data.",
     "monitor_info": "1, with the monitor's task and lead metric.",
@@ -58,11 +68,11 @@ _WAITING = ("unlabelled", "unmatched")
 Sample = tuple[str, Mapping[str, str], float]
 
 
-def _result_samples(snapshot: Snapshot, result: Result, bounded: set[str]) -> Iterator[Sample]:
+def result_samples(monitor: str, config: MonitorConfig, result: Result, bounded: set[str]) -> Iterator[Sample]:
     scope = result.scope
-    metrics = snapshot.config.catalogue.metrics
+    metrics = config.catalogue.metrics
     labels = {
-        "monitor": snapshot.name,
+        "monitor": monitor,
         "version": scope.version or "",
         "window": duration_text(result.window),
         "view": result.view,
@@ -88,10 +98,20 @@ def _samples(snapshot: Snapshot) -> Iterator[Sample]:
         *snapshot.config.lead,
     }
     for result in snapshot.results:
-        yield from _result_samples(snapshot, result, bounded)
+        yield from result_samples(snapshot.name, snapshot.config, result, bounded)
     for key, level in reference.of(WHOLE).items() if reference else ():
         if key in bounded:
             yield "reference", monitor | {"metric": key}, level.value
+    for feature in snapshot.features:
+        found = feature.statistics
+        values = {"missing": found.missing, "wrong_type": found.wrong_type, "mean": found.mean, "stddev": found.std}
+        for key, value in (values | {"unseen": feature.unseen, "psi": feature.distance}).items():
+            if value is not None:
+                yield f"feature_{key}", monitor | {"feature": feature.name}, value
+    if review := snapshot.review:
+        yield from (("verdict", monitor | {"verdict": each}, each == review.verdict) for each in get_args(Verdict))
+        if review.gain:
+            yield "retraining_gain", monitor, review.gain.retraining.value
     for incident in snapshot.firing:
         yield "alert_firing", alert_labels(snapshot.name, incident), 1
     for rule, state in snapshot.rules.items():
@@ -162,5 +182,11 @@ def expected_series(config: MonitorConfig, versions: int, segment_values: int) -
     classes = 0
     if config.task.has_classes:
         classes = 4 * min(len(config.task.fixed_classes() or ()) or CLASSES_EXPORTED, CLASSES_EXPORTED) * windows
-    health = 80 + len(config.alerts) + headlines + 7 * len(config.windows)
+    health = (
+        95
+        + 5 * sum(MAX_FEATURES // 20 if "*" in path else 1 for path in config.features)
+        + len(config.alerts)
+        + headlines
+        + 7 * len(config.windows)
+    )
     return whole + segment_values * len(segment_windows(config)) * each_value + classes + health

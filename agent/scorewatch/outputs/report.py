@@ -6,13 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from scorewatch.outputs.pages import report_page
-from scorewatch.outputs.summary import estimates_json, incident_json
-from scorewatch.review.document import Cell, DataTable, Review
+from scorewatch.outputs.summary import estimates_json, incident_json, review_json
+from scorewatch.review.document import Bars, Cell, DataTable, Review
 from scorewatch.stats.intervals import Estimate
-from scorewatch.time import instant_text
 
 
 def write_report(reviews: list[Review], path: Path) -> None:
@@ -24,14 +21,27 @@ def write_report(reviews: list[Review], path: Path) -> None:
 
 def _json(review: Review) -> dict[str, Any]:
     def cell(value: Cell) -> Any:
-        return estimates_json({"": value})[""] if isinstance(value, Estimate) else value
+        return (
+            estimates_json({"": value})[""]
+            if isinstance(value, Estimate)
+            else None
+            if isinstance(value, Bars)
+            else value
+        )
 
-    document: dict[str, Any] = msgspec.to_builtins(review)
-    for section, original in zip(document["sections"], review.sections, strict=True):
-        for table, source in zip(section["tables"], original.tables, strict=True):
-            table["rows"] = [list(map(cell, row)) for row in source.rows]
-    period = review.period and dict(zip(("from", "until"), map(instant_text, review.period), strict=True))
-    return document | {"period": period, "alerts": list(map(incident_json, review.alerts))}
+    sections = [
+        {
+            "title": section.title,
+            "findings": section.findings,
+            "tables": [
+                {"title": table.title, "columns": table.columns, "rows": [list(map(cell, row)) for row in table.rows]}
+                for table in section.tables
+            ],
+        }
+        for section in review.sections
+    ]
+    rest = {"alerts": list(map(incident_json, review.alerts)), "calibration_map": review.calibration_map}
+    return {"monitor": review.monitor, "task": review.task} | review_json(review) | rest | {"sections": sections}
 
 
 def write_tables(reviews: list[Review], folder: Path) -> None:
@@ -49,6 +59,8 @@ def _flat(table: DataTable) -> list[list[Any]]:
     columns: list[list[Any]] = []
     for index, name in enumerate(table.columns):
         cells = [row[index] for row in table.rows]
+        if any(isinstance(cell, Bars) for cell in cells):
+            continue
         columns.append([name, *(cell.value if isinstance(cell, Estimate) else cell for cell in cells)])
         if any(isinstance(cell, Estimate) for cell in cells):
             for end in ("lower", "upper"):

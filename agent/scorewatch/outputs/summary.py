@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.incident import Incident
 from scorewatch.monitor import MonitorState
+from scorewatch.review.document import Review
+from scorewatch.review.features import FeatureState, feature_states
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import FOREVER, NEVER, instant_text
-from scorewatch.windows.history import History, Period
+from scorewatch.windows.feature_panes import profile_of
+from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 
 ALL_TIME = Period(NEVER, FOREVER)
@@ -41,8 +45,36 @@ def incident_json(incident: Incident) -> dict[str, Any]:
     }
 
 
-def _result(history: History, scope: Scope) -> dict[str, Any]:
-    reading = history.read(scope, ALL_TIME)
+def review_json(review: Review) -> dict[str, Any]:
+    """All but its sections. The manual documents each key."""
+    period = review.period and dict(zip(("from", "until"), map(instant_text, review.period), strict=True))
+    metrics = {
+        figure.key: estimates_json({"": figure.estimate})[""] | {"reference": figure.reference, "before": figure.before}
+        for figure in review.metrics
+    }
+    figure = review.figure and {
+        "metric": review.figure.key,
+        **estimates_json({"": review.figure.estimate})[""],
+        "reference": review.figure.reference,
+        "rows": review.figure.rows,
+    }
+    gain = review.gain and {
+        **estimates_json({"": review.gain.retraining})[""],
+        "recalibration": review.gain.recalibration,
+        "features": review.gain.features,
+    }
+    found = {"verdict": review.verdict, "reason": review.reason, "period": period, "figure": figure}
+    return found | {"metrics": metrics, "retraining_gain": gain, "evidence": review.evidence}
+
+
+def _feature_json(state: FeatureState) -> dict[str, Any]:
+    found = state.statistics._asdict() | {"unseen": state.unseen, "psi": state.distance}
+    found["quantiles"] = {f"{share:g}": value for share, value in state.statistics.quantiles.items()}
+    return {key: value for key, value in found.items() if value not in (None, {})}
+
+
+def _result(engine: Engine, history: History, scope: Scope, period: Period) -> dict[str, Any]:
+    reading = history.over(scope, history.panes.days(*period), trust=Trust.ANY)
 
     result: dict[str, Any] = {
         **scope_json(scope),
@@ -53,16 +85,28 @@ def _result(history: History, scope: Scope) -> dict[str, Any]:
         if by_class := reading.by_class(history.state.classes):
             result["classes"] = {name: estimates_json(metrics) for name, metrics in sorted(by_class.items())}
         result |= reading.details(history.state.classes)
+        if history.config.features:
+            profile = profile_of(history, history.panes.days(*period), scope.version)
+            result["features"] = {state.name: _feature_json(state) for state in feature_states(engine, profile)}
     return result
 
 
-def summary(history: History, state: MonitorState) -> dict[str, Any]:
-    versions = history.panes.versions(*ALL_TIME)
-    scopes = [WHOLE, *map(Scope, versions if versions != [""] else ()), *history.panes.segments(*ALL_TIME)]
+def summary(
+    engine: Engine, state: MonitorState, period: Period = ALL_TIME, totals: History | None = None
+) -> dict[str, Any]:
+    """`totals` holds the same rows as the engine's history in fewer panes."""
+    history = totals or engine.history
+    versions = history.panes.versions(*period)
+    scopes = [WHOLE, *map(Scope, versions if versions != [""] else ()), *history.panes.segments(*period)]
+    incidents = [
+        i
+        for i in state.engine.lifecycle.incidents
+        if min(i.since, i.started) < period.end and (i.ended or FOREVER) > period.start
+    ]
     return {
         "task": history.config.task.name,
         "events": state.events,
         "rejected": state.rejected,
-        "results": [_result(history, scope) for scope in scopes],
-        "alerts": [incident_json(incident) for incident in state.engine.lifecycle.incidents],
+        "results": [_result(engine, history, scope, period) for scope in scopes],
+        "alerts": list(map(incident_json, incidents)),
     }

@@ -69,6 +69,11 @@ def print_summary(name: str, config: MonitorConfig, summary: dict[str, Any], rej
         grouped = ", part of an earlier incident" if alert["part_of"] else ""
         title = f"{alert['name']} ({alert['severity']}{grouped}) from {alert['started'][:16]} {end}"
         console.print(title, style="red" if alert["severity"] == "critical" else "yellow", soft_wrap=True)
-        console.print(plain(f"  {alert['summary']}"), soft_wrap=True)
+        console.print(plain(f"  {alert['fired_on']}"), soft_wrap=True)
     if len(alerts) > _ALERTS_SHOWN:
         console.print(f"{len(alerts) - _ALERTS_SHOWN} more alerts are in the output of --json.")
+
+    for review in summary.get("reviews", ()):
+        console.print(f"On {review['made'][:10]}: {review['verdict']}")
+    console.print(f"Verdict: {summary['verdict']}", style="bold")
+    console.print(plain(f"  {summary['review']['reason']}"), soft_wrap=True)

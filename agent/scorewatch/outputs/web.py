@@ -1,11 +1,13 @@
 """The HTTP server. All but ingestion is read-only."""
 
+import base64
+import hashlib
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -17,51 +19,83 @@ from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, R
 from starlette.routing import Route
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from scorewatch.errors import UserError
+from scorewatch.errors import Unavailable, UserError
 from scorewatch.outputs import pages
 from scorewatch.outputs.agent import Agent
+from scorewatch.outputs.api import chosen_review, status_json
 from scorewatch.outputs.prometheus import registry
-from scorewatch.outputs.summary import estimates_json, incident_json, scope_json
-from scorewatch.snapshot import Snapshot
-from scorewatch.time import duration_text
+from scorewatch.outputs.summary import review_json, summary
+from scorewatch.state.reader import StoredMonitor
 
 _MAX_CONNECTIONS = 500
 _CLIENT_SECONDS = 10
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:",
-    "X-Content-Type-Options": "nosniff",
-}
+_WAIT_SECONDS = 5
+
+
+def _page(text: str, status: int = 200) -> Response:
+    """Its one script is known by its hash, so no other can run."""
+    script = base64.b64encode(hashlib.sha256(pages.script().encode()).digest()).decode()
+    policy = (
+        f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{script}'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'"
+    )
+    headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+    return HTMLResponse(text, status, headers)
 
 
 def application(agent: Agent) -> Starlette:
     collectors = registry(agent)
-    summing = threading.Lock()
+    reading = threading.Lock()
+
+    @contextmanager
+    def stored(name: str) -> Iterator[StoredMonitor]:
+        """It reads history from disk. One at a time, so that callers can never take every thread."""
+        if not reading.acquire(timeout=_WAIT_SECONDS):
+            raise Unavailable("Another request is being worked out. Try again.")
+        try:
+            with agent.stored(name) or _not_running(name) as monitor:
+                yield monitor
+        finally:
+            reading.release()
 
     def metrics(request: Request) -> Response:
         return Response(generate_latest(collectors), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    def summary(request: Request) -> Response:
-        # It reads all history from disk. One at a time, so that callers can never take every thread.
-        if not summing.acquire(timeout=2):
-            return PlainTextResponse("Another summary is being worked out.\n", 503, {"Retry-After": "5"})
+    def summaries(request: Request) -> Response:
+        found = {}
         try:
-            names = request.query_params.getlist("monitor") or agent.snapshots
-            return JSONResponse({"monitors": {name: found for name in names if (found := agent.summary(name))}})
-        except UserError as error:
-            return PlainTextResponse(f"{error}\n", 503)
-        finally:
-            summing.release()
+            for name in request.query_params.getlist("monitor") or list(agent.snapshots):
+                if (snapshot := agent.snapshots.get(name)) and not snapshot.health.failure:
+                    with stored(name) as monitor:
+                        found[name] = summary(monitor.engine, monitor.state, totals=monitor.totals())
+                    if snapshot.review:
+                        found[name] |= {"verdict": snapshot.review.verdict, "review": review_json(snapshot.review)}
+        except (UserError, Unavailable) as error:
+            return PlainTextResponse(f"{error}\n", 503, {"Retry-After": "5"})
+        return JSONResponse({"monitors": found})
 
     def status(request: Request) -> Response:
-        return JSONResponse({"monitors": {name: _status(snapshot) for name, snapshot in agent.snapshots.items()}})
+        return JSONResponse({"monitors": {name: status_json(snapshot) for name, snapshot in agent.snapshots.items()}})
 
     def monitor(request: Request) -> Response:
-        snapshot = agent.snapshots.get(request.path_params["name"])
-        return (
-            HTMLResponse(pages.monitor_page(snapshot), headers=_PAGE_HEADERS)
-            if snapshot
-            else PlainTextResponse("No such monitor.\n", 404)
-        )
+        name = request.path_params["name"]
+        if (snapshot := agent.snapshots.get(name)) is None:
+            return _page(pages.missing_page(name, agent.snapshots, "../"), 404)
+        choice = pages.Choice(*(request.query_params.get(key, "") for key in ("from", "to", "version", "segment")))
+        if not any(choice):
+            return _page(pages.monitor_page(snapshot, choice))
+        try:
+            with stored(name) as found:
+                return _page(pages.monitor_page(snapshot, choice, chosen_review(name, found, choice)))
+        except (UserError, Unavailable) as error:
+            code = 400 if isinstance(error, UserError) else 503
+            return _page(pages.monitor_page(snapshot, choice, problem=str(error)), code)
+
+    def runbook(request: Request) -> Response:
+        name = request.query_params.get("monitor")
+        if name and name not in agent.config.monitors:
+            return _page(pages.missing_page(name, agent.snapshots, "./"), 404)
+        return _page(pages.runbook_page(agent, name))
 
     async def healthy(request: Request) -> Response:
         return PlainTextResponse("Healthy.\n") if agent.healthy else PlainTextResponse("The main loop is stuck.\n", 503)
@@ -72,11 +106,11 @@ def application(agent: Agent) -> Starlette:
         )
 
     routes = [
-        Route("/", lambda request: HTMLResponse(pages.status_page(agent), headers=_PAGE_HEADERS)),
+        Route("/", lambda request: _page(pages.status_page(agent))),
         Route("/monitors/{name}", monitor),
-        Route("/runbook", lambda request: HTMLResponse(pages.runbook_page(), headers=_PAGE_HEADERS)),
+        Route("/runbook", runbook),
         Route("/metrics", metrics),
-        Route("/api/v1/summary", summary),
+        Route("/api/v1/summary", summaries),
         Route("/api/v1/status", status),
         agent.ingestion.route,
         Route("/-/healthy", healthy),
@@ -85,27 +119,8 @@ def application(agent: Agent) -> Starlette:
     return Starlette(routes=routes, middleware=[Middleware(GZipMiddleware, compresslevel=1)])
 
 
-def _status(snapshot: Snapshot) -> dict[str, Any]:
-    health = snapshot.health
-    review = snapshot.review
-    return {
-        "failure": health.failure,
-        "caught_up": health.caught_up,
-        "problems": health.problems,
-        "events": snapshot.events,
-        "verdict": review and review.verdict,
-        "rules": snapshot.rules,
-        "alerts": [incident_json(incident) for incident in snapshot.firing],
-        "windows": [
-            {
-                **scope_json(r.scope),
-                "window": duration_text(r.window),
-                "view": r.view,
-                "metrics": estimates_json(r.metrics),
-            }
-            for r in snapshot.results
-        ],
-    }
+def _not_running(name: str) -> NoReturn:
+    raise Unavailable(f"Monitor {name} is not running.")
 
 
 class _Impatient(H11Protocol):

@@ -1,12 +1,15 @@
-"""A review as data. The report, the status page, the JSON and the CSV tables are all drawn from this."""
+"""A review as data. The report, the pages, the JSON and the CSV tables are all drawn from this."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from scorewatch.alerts.incident import Incident
 from scorewatch.stats.intervals import Estimate
+from scorewatch.time import NEVER
+from scorewatch.windows.panes import WHOLE, Scope
 
 Verdict = Literal[
     "keep",
@@ -19,7 +22,16 @@ Verdict = Literal[
     "too early to tell",
 ]
 Ruling = tuple[Verdict, str]  # with its reason
-Cell = str | float | int | Estimate | None
+
+
+class Bars(NamedTuple):
+    """A small chart for a table's cell: shares in the same bands, before and now."""
+
+    before: list[float]
+    now: list[float]
+
+
+Cell = str | float | int | Estimate | Bars | None
 
 
 class DataTable(msgspec.Struct, frozen=True):
@@ -38,6 +50,15 @@ class Series(msgspec.Struct, frozen=True):
     style: Literal["line", "band", "dashed", "dots", "bars"]
     points: Sequence[tuple[float, ...]]  # x and y; for a band x, lower and upper
     colour: int = 0  # 0 is the model now, 1 what it is compared with, and the rest are further lines
+    step: float = math.inf  # it breaks where points lie further apart
+
+
+class Mark(NamedTuple):
+    """Something that happened at a time on a chart."""
+
+    time: int
+    kind: Literal["deploy", "critical", "warning"]
+    text: str
 
 
 class Chart(msgspec.Struct, frozen=True):
@@ -48,6 +69,8 @@ class Chart(msgspec.Struct, frozen=True):
     series: list[Series]
     x_scale: Literal["linear", "time"] = "linear"
     y_range: tuple[float, float] | None = None
+    until: int = NEVER  # a time axis reaches at least so far
+    marks: list[Mark] = []
 
 
 class Chapter(msgspec.Struct, frozen=True):
@@ -59,6 +82,34 @@ class Chapter(msgspec.Struct, frozen=True):
     tables: list[DataTable] = []
 
 
+class Figure(NamedTuple):
+    """One metric as the verdict saw it."""
+
+    key: str
+    title: str
+    estimate: Estimate
+    reference: float | None
+    before: float | None = None
+    rows: str = ""  # which they are, in words
+
+
+class Gain(NamedTuple):
+    """The shares of the loss that retraining, and recalibration alone, would have saved on rows not fitted to."""
+
+    retraining: Estimate
+    recalibration: float
+    features: list[str]  # that carry it, the most first
+    rows: int
+
+    def __str__(self) -> str:
+        value, lower, upper, _ = (round(100 * (part or 0.0)) for part in self.retraining)
+        if upper < 3 or value < 1:
+            return f"Retraining on recent rows would gain nothing that shows ({lower}% to {upper}% of the error)."
+        text = f"Retraining should cut the error by about {value}% ({lower} to {upper})"
+        text += f", mostly through {', '.join(f'`{name}`' for name in self.features)}." if self.features else "."
+        return f"{text} Recalibration alone would cut it by {max(round(100 * self.recalibration), 0)}%."
+
+
 class Review(msgspec.Struct, frozen=True):
     """One monitor's verdict on one period, with all that it rests on."""
 
@@ -66,8 +117,13 @@ class Review(msgspec.Struct, frozen=True):
     task: str
     verdict: Verdict
     reason: str
-    evidence: list[str]
+    made: int  # in event time
+    evidence: list[str] = []
     period: tuple[int, int] | None = None
-    sections: list[Chapter] = []
+    scope: Scope = WHOLE
+    figure: Figure | None = None  # the one that the verdict turns on
+    metrics: list[Figure] = []  # the headlines over the period
+    gain: Gain | None = None
     alerts: list[Incident] = []
+    sections: list[Chapter] = []
     calibration_map: dict[str, Any] | None = None

@@ -1,18 +1,18 @@
 """What a review is about: one period of one monitor, and what it can be compared with."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from scorewatch.alerts.engine import Engine
-from scorewatch.formatting import number, signed, with_interval
+from scorewatch.alerts.incident import Incident
+from scorewatch.formatting import number, with_interval
 from scorewatch.review.document import Ruling
-from scorewatch.stats.change import Change, Level, Levels, change_of
+from scorewatch.stats.change import Change, Levels, change_of, levels_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY
-from scorewatch.windows.history import Period, Trust
+from scorewatch.time import FOREVER
+from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 # A review looks once a week, where rules look every hour, so it needs less than they do to be as sure.
@@ -22,21 +22,50 @@ SURE = 2.8
 class Evidence:
     """The readings of a period and of the one before it, and the tests that a verdict is made of."""
 
-    def __init__(self, engine: Engine, period: Period) -> None:
+    def __init__(self, engine: Engine, period: Period, scope: Scope = WHOLE, latest: bool = False) -> None:
+        """With `latest`, the period is the newest there is, so what is wrong right now counts too."""
         self.engine = engine
         self.period = period
+        self.scope = scope
+        self.latest = latest
         self.history = engine.history
         self.config = engine.config
         self.catalogue = engine.history.catalogue
         self.leads = engine.history.leads
         self.lead = self.leads[0]
         self.reference = engine.reference
-        self.levels: Levels = self.reference.established(WHOLE) if self.reference else {}
+        self.levels: Levels = self.reference.established(scope) if self.reference else {}
         self.earlier = Period(2 * period.start - period.end, period.start)
+        # Versions that were rolled back no longer say anything about the model that serves.
+        self.without = engine.state.rolled_back
 
-    def read(self, scope: Scope = WHOLE, period: Period | None = None) -> Reading:
-        """Versions that were rolled back no longer say anything about the model that serves."""
-        return self.history.read(scope, period or self.period, Trust.COMPLETE, self.engine.state.rolled_back)
+    def read(self, scope: Scope | None = None, period: Period | None = None) -> Reading:
+        return self.history.over(scope or self.scope, self.history.panes.days(*period or self.period), self.without)
+
+    @cached_property
+    def alerts(self) -> list[Incident]:
+        """Those about the period's predictions, whenever they fired; and for the latest period, all since."""
+        until = FOREVER if self.latest else self.period.end
+        return [
+            incident
+            for incident in self.engine.state.lifecycle.incidents
+            if min(incident.since, incident.started) < until and (incident.ended or FOREVER) > self.period.start
+            if self._bears_on(incident)
+        ]
+
+    def _bears_on(self, incident: Incident) -> bool:
+        version = incident.scope.version or incident.paged_as.version
+        if self.scope.version is not None and version not in (None, self.scope.version):
+            return False
+        return self.scope.segment is None or incident.is_model_wide or incident.scope[1:] == self.scope[1:]
+
+    @cached_property
+    def standing(self) -> list[Incident]:
+        """The alerts that the verdict must answer: those that fire now, or were on at an earlier period's end."""
+        if self.latest:
+            return [incident for incident in self.alerts if incident.ended is None]
+        undone = ("withdrawn", "rolled back", "reference changed", "rule removed")
+        return [i for i in self.alerts if i.covered.end >= self.period.end and i.ending not in undone]
 
     @cached_property
     def now(self) -> Reading:
@@ -44,15 +73,13 @@ class Evidence:
 
     @cached_property
     def before(self) -> Reading:
-        return self.read(WHOLE, self.earlier)
+        return self.read(self.scope, self.earlier)
 
     @cached_property
     def halves(self) -> tuple[Reading, Reading]:
         """Alternate days: one half to fit a remedy on, and the other to measure it on."""
         days = self.history.panes.days(*self.period)
-        without = self.engine.state.rolled_back
-        panes = [self.history.select(WHOLE, Period(day, day + DAY), Trust.COMPLETE, without) for day in days]
-        even, odd = (self.history.merged([pane for day in panes[start::2] for pane in day]) for start in (0, 1))
+        even, odd = (self.history.over(self.scope, days[start::2], self.without) for start in (0, 1))
         return even, odd
 
     @cached_property
@@ -63,7 +90,14 @@ class Evidence:
         """By the first of these metrics that is defined; by default, of the task's."""
         for metric in self.catalogue.named(*(keys or self.config.task.chance_metrics)):
             if estimate := metric.of(self.now):
-                if estimate.upper is not None and estimate.upper < (metric.chance or 0.0):
+                # A week on which the labels hardly varied is below chance with errors no larger than usual.
+                change = self.change(self.lead.key)
+                usual = (
+                    change is not None
+                    and not change.beyond(2.0)
+                    and (self.usual(metric.key) or 0.0) > (metric.chance or 0.0)
+                )
+                if estimate.upper is not None and estimate.upper < (metric.chance or 0.0) and not usual:
                     yield (
                         "retrain",
                         f"{self.against_reference(metric.key)} That is worse than a model that knows nothing.",
@@ -106,12 +140,8 @@ class Evidence:
         """The lead metric of one reading against that of another, with any shift in the traffic allowed for."""
         if other.evidence < other.enough:
             return None
-        levels = dict(self.levels)
-        estimates = self.catalogue.estimates(other, [self.lead, *self.catalogue.headlines])
-        for key, estimate in estimates.items():
-            dispersion = self.levels[key].dispersion if key in self.levels else 1.0
-            levels[key] = Level(estimate.value, estimate.variance or 0.0, other.evidence, dispersion)
-        plain = change_of(self.lead, reading, levels, margin) if self.lead.key in estimates else None
+        levels = levels_of(other, [self.lead, *self.catalogue.headlines], self.levels)
+        plain = change_of(self.lead, reading, levels, margin)
         fair = plain and self.config.task.like_for_like(self.lead, reading, levels, margin)
         return fair if plain and fair and fair.z < plain.z else plain
 
@@ -124,14 +154,3 @@ class Evidence:
         return f"{metric.title} is {with_interval(estimate)}" + (
             f", against a reference of {number(level.value)}." if level else "."
         )
-
-
-def difference(a: Reading, b: Reading, metric: Metric) -> str:
-    """With an interval that treats the two as independent, which on shared traffic is on the safe side."""
-    first = metric.of(a)
-    second = metric.of(b)
-    if first is None or second is None:
-        return "unknown"
-    gap = first.value - second.value
-    reach = 1.96 * math.sqrt((first.variance or 0.0) + (second.variance or 0.0))
-    return f"{signed(gap)} (95% interval {number(gap - reach)} to {number(gap + reach)})"

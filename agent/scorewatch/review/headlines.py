@@ -1,34 +1,101 @@
 """The sections that every task has: headline metrics and their trend, and the labels behind them."""
 
+from functools import cached_property
+
 from msgspec.structs import replace
 
 from scorewatch.formatting import percent
-from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Series
+from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Figure, Mark, Series
 from scorewatch.review.evidence import Evidence
-from scorewatch.stats.change import Levels
 from scorewatch.stats.metric import Metric
-from scorewatch.time import DAY, SECOND, duration_words
-from scorewatch.windows.trend import Trend, trend_span
+from scorewatch.stats.reading import Reading
+from scorewatch.time import DAY, FOREVER, SECOND, date_text, duration_words, floor
+from scorewatch.windows.history import Period
+from scorewatch.windows.panes import WHOLE
+from scorewatch.windows.trend import Trend, fill_trend, trend_span
+from scorewatch.windows.versions import deploys
 
-_MAX_POINTS = 400
-
-
-def trend_chart(metric: Metric, trend: Trend, levels: Levels, end: int) -> Chart | None:
-    points = [(day, found[metric.key]) for day, found in sorted(trend.items()) if day <= end and metric.key in found]
-    points = points[-_MAX_POINTS:]
-    if len(points) < 2:
-        return None
-    band = [(day, e.lower, e.upper) for day, e in points if e.lower is not None and e.upper is not None]
-    series = [Series("", "band", list(band)), Series("", "line", [(day, e.value) for day, e in points])]
-    if level := levels.get(metric.key):
-        series.append(Series("reference", "dashed", [(points[0][0], level.value), (points[-1][0], level.value)], 1))
-    return Chart(metric.title, "", series, "time")
+_MAX_DAYS = 400
+_MAX_DAYS_OF_A_PART = 90  # whose trend is not kept, but worked out when asked for
 
 
-def headline_section(evidence: Evidence) -> Chapter:
-    metrics = list(
-        {metric.key: metric for metric in [*evidence.engine.history.leads, *evidence.catalogue.headlines]}.values()
-    )
+def headline_metrics(evidence: Evidence) -> list[Metric]:
+    return list({metric.key: metric for metric in [*evidence.leads, *evidence.catalogue.headlines]}.values())
+
+
+def figures(evidence: Evidence) -> list[Figure]:
+    period = evidence.period
+    rows = f"{date_text(period.start)} to {date_text(period.end - 1)}"
+    found = []
+    for metric in headline_metrics(evidence):
+        if estimate := metric.of(evidence.now):
+            before = metric.of(evidence.before)
+            usual = evidence.usual(metric.key)
+            found.append(Figure(metric.key, metric.title, estimate, usual, before.value if before else None, rows))
+    return found
+
+
+class Trends:
+    """Each headline metric by day: as settled, and then as projected."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        history = evidence.history
+        self._until = max(history.state.clocks.values()) if evidence.latest else evidence.period.end
+        end = min(self._until, history.state.settled)
+        self._settled: Trend = evidence.engine.state.trend if evidence.scope == WHOLE else {}
+        days = _MAX_DAYS if evidence.scope == WHOLE else _MAX_DAYS_OF_A_PART
+        self._days = Period(floor(max(end, 0), DAY) - days * DAY, floor(max(end, 0), DAY))
+        fill_trend(self._settled, history, evidence.scope, self._days, evidence.without)
+        self._projected = self._project() if evidence.latest and evidence.scope.segment is None else {}
+
+    def _project(self) -> Trend:
+        evidence = self._evidence
+        history = evidence.history
+        clock = min(history.state.clocks.values())
+        metrics = [metric for metric in headline_metrics(evidence) if metric.can_be_projected]
+        young = evidence.engine.scene.young
+        trend: Trend = {}
+        for day in history.panes.days(self._days.end, clock)[::-2] if young.matters else ():
+            period = Period(day + DAY - trend_span(history), day + DAY)
+            if found := young.view(evidence.scope, period, clock, evidence.levels):
+                trend[day + DAY] = {metric.key: each for metric in metrics if (each := found.estimate(metric))}
+        return trend
+
+    @cached_property
+    def _marks(self) -> list[Mark]:
+        history = self._evidence.history
+        marks = [Mark(deploy.at, "deploy", f"version {deploy.version}") for deploy in deploys(history)]
+        for incident in self._evidence.engine.state.lifecycle.incidents:
+            if incident.onset and incident.part_of is None and incident.severity != "info":
+                marks.append(Mark(incident.started, incident.severity, incident.name))
+        return sorted(marks)
+
+    def chart(self, metric: Metric) -> Chart | None:
+        series = []
+        for name, trend, colour in ("", self._settled, 0), ("projected", self._projected, 2):
+            until = FOREVER if name else self._days.end
+            points = [
+                (end - DAY, found[metric.key])
+                for end, found in sorted(trend.items())
+                if end <= until and metric.key in found
+            ]
+            band = [(day, e.lower, e.upper) for day, e in points if e.lower is not None and e.upper is not None]
+            step = (2 if name else 1) * DAY
+            if points:
+                series.append(Series("", "band", list(band), colour, step))
+                series.append(Series(name, "line", [(day, e.value) for day, e in points], colour, step))
+        if not series:
+            return None
+        start = min(each.points[0][0] for each in series if each.points)
+        if level := self._evidence.levels.get(metric.key):
+            series.append(Series("reference", "dashed", [(start, level.value), (self._until, level.value)], 1))
+        marks = [mark for mark in self._marks if start <= mark.time <= self._until]
+        return Chart(metric.title, "", series, "time", until=self._until, marks=marks)
+
+
+def headline_section(evidence: Evidence, trends: Trends) -> Chapter:
+    metrics = headline_metrics(evidence)
     rows: list[list[Cell]] = []
     for metric in metrics:
         if (estimate := metric.of(evidence.now)) is not None:
@@ -38,61 +105,50 @@ def headline_section(evidence: Evidence) -> Chapter:
             rows.append([metric.title, estimate, metric.of(evidence.before), usual, card, trivial])
     weekly = evidence.period.end - evidence.period.start == 7 * DAY
     columns = ["Metric", "This week" if weekly else "This period", "Week before" if weekly else "Period before"]
-    table = DataTable(
-        "Headline metrics",
-        [*columns, "Reference", "Model card", "Trivial baseline"],
-        rows,
-        "Small figures are 95% intervals.",
-    )
-    charts = (
-        trend_chart(metric, evidence.engine.state.trend, evidence.levels, evidence.period.end) for metric in metrics
-    )
-    span = "the 7 days up to it" if trend_span(evidence.history) > DAY else "one day"
-    found = [chart for chart in charts if chart]
-    note = [f"Each point covers {span}, as it stood on settling; the band is its 95% interval."] if found else []
-    return Chapter("Headline metrics", note, found, [table] if rows else [])
+    columns += ["Reference", "Model card", "Trivial baseline"]
+    table = DataTable("Headline metrics", columns, rows, "Small figures are 95% intervals.")
+    span = "its day and the six before" if trend_span(evidence.history) > DAY else "its day"
+    charts = [chart for chart in map(trends.chart, metrics) if chart]
+    note = f"Each point covers {span}; the band is its 95% interval. Upright lines mark deploys and alerts."
+    return Chapter("Headline metrics", [note] if charts else [], charts, [table] if rows else [])
 
 
-def labels_section(evidence: Evidence) -> Chapter:
+def labels_section(evidence: Evidence, trends: Trends) -> Chapter:
     now = evidence.now
     config = evidence.config
     findings = []
-    joined = now.joined
-    censored = round(now.sums["censored"])
     if now.predictions:
         rest = " The others take the default label." if config.default_label is not None else ""
-        findings.append(
-            f"{joined:,} of {now.predictions:,} predictions have an outcome "
-            f"({percent(joined / now.predictions)}).{rest}"
-        )
-    if censored:
+        share = percent(now.joined / now.predictions)
+        findings.append(f"{now.joined:,} of {now.predictions:,} predictions have an outcome ({share}).{rest}")
+    if censored := round(now.sums["censored"]):
         findings.append(
             f"{censored:,} predictions are censored. They take no default label, so the metrics leave them out."
         )
     median = now.label_delay(0.5)
     slow = now.label_delay(0.98)
     if median is not None and slow is not None:
-        findings.append(
-            f"Half the labels came within {duration_words(median * SECOND)}, "
-            f"and 98% within {duration_words(slow * SECOND)}."
-        )
-    series = []
-    for colour, (seconds, counts) in enumerate(reversed(delays := now.delays())):
-        name = now.delay_names[-1 - colour] if len(delays) > 1 else ""
-        series.append(
-            Series(
-                name,
-                "line",
-                list(zip((seconds / 3600).tolist(), (counts.cumsum() / counts.sum()).tolist(), strict=True)),
-                2 * colour,
-            )
-        )
-    delay = (
-        Chart("Share of labels in by then", "hours after the prediction", series, y_range=(0, 1)) if series else None
-    )
-    coverage = trend_chart(
-        evidence.catalogue["label_coverage"], evidence.engine.state.trend, evidence.levels, evidence.period.end
-    )
+        half, most = (duration_words(seconds * SECOND) for seconds in (median, slow))
+        findings.append(f"Half the labels came within {half}, and 98% within {most}.")
+    coverage = trends.chart(evidence.catalogue["label_coverage"])
     if coverage and config.default_label is None:
         coverage = replace(coverage, y_range=(0, 1))
-    return Chapter("Labels", findings, [chart for chart in (coverage, delay) if chart])
+    return Chapter("Labels", findings, [chart for chart in (coverage, _delay_chart(now)) if chart])
+
+
+def _delay_chart(now: Reading) -> Chart | None:
+    """It starts from nothing at no delay, so that labels which all take as long show as a step."""
+    delays = now.delays()
+    longest = max((float(seconds[-1]) for seconds, _ in delays), default=0.0)
+    unit, size = (
+        ("days", 86_400) if longest > 3 * 86_400 else ("hours", 3600) if longest > 3 * 3600 else ("minutes", 60)
+    )
+    series = []
+    for place, (seconds, counts) in enumerate(reversed(delays)):
+        times = (seconds / size).tolist()
+        points = [(0.0, 0.0), (times[0], 0.0), *zip(times, (counts.cumsum() / counts.sum()).tolist(), strict=True)]
+        name = now.delay_names[-1 - place] if len(delays) > 1 else ""
+        series.append(Series(name, "line", [*points, (1.1 * longest / size, 1.0)], 2 * place))
+    return (
+        Chart("Share of labels in by then", f"{unit} after the prediction", series, y_range=(0, 1)) if series else None
+    )

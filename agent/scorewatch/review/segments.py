@@ -8,90 +8,134 @@ from scorewatch.review.document import Cell, Chapter, DataTable
 from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.change import change_of
 from scorewatch.stats.intervals import Estimate
-from scorewatch.stats.reading import Reading
 from scorewatch.windows.panes import Scope
 
 _SHOWN = 25
 _SURE_OF_ONE = 3.5  # among many values, one is often off by chance
 
 
-def segments_section(evidence: Evidence) -> Chapter | None:
-    scopes = evidence.history.panes.segments(*evidence.period)
-    findings = []
-    tables = []
-    for segment in dict.fromkeys(scope.segment for scope in scopes):
-        table, found = _field(evidence, [scope for scope in scopes if scope.segment == segment])
-        tables.append(table)
-        findings += found
-    return Chapter("Segments", findings, tables=tables) if tables else None
+class Part(NamedTuple):
+    """One segment value's part in a change: its share now × its own change, and its change of share × its old lead.
 
-
-class _Part(NamedTuple):
-    """One segment value's part in a change: its share now × its own change, and its change of share × its old lead."""
+    A value that the reference lacks is taken to have been as good as the whole was.
+    """
 
     scope: Scope
     samples: int
     estimate: Estimate | None
     usual: float | None
-    own: float | None
-    mix: float | None
-    fell: bool
+    own: float | None = None
+    mix: float | None = None
+    fell: bool = False
+
+    @property
+    def total(self) -> float:
+        return (self.own or 0.0) + (self.mix or 0.0)
+
+    @property
+    def name(self) -> str:
+        mark = " (gone)" if not self.samples else " (new)" if self.usual is None and self.own is not None else ""
+        return f"{self.scope.value}{mark}"
 
 
-def _part(evidence: Evidence, scope: Scope, reading: Reading) -> _Part:
+def segments_section(evidence: Evidence) -> Chapter | None:
+    findings = []
+    tables = []
+    for segment in evidence.config.segments if evidence.scope.segment is None else ():
+        if parts := parts_of(evidence, segment.name):
+            tables.append(_table(evidence, segment.name, parts))
+            findings += _findings(evidence, segment.name, parts) + _cancelling(evidence, segment.name, parts)
+    return Chapter("Segments", findings, tables=tables) if tables else None
+
+
+def _worse(evidence: Evidence) -> float:
+    return -1.0 if evidence.lead.better == "higher" else 1.0
+
+
+def whole_change(evidence: Evidence) -> float | None:
+    estimate = evidence.lead.of(evidence.now)
+    usual = evidence.usual(evidence.lead.key)
+    return None if estimate is None or usual is None else estimate.value - usual
+
+
+def parts_of(evidence: Evidence, segment: str) -> list[Part]:
+    """The most harmful first."""
     lead = evidence.lead
-    levels = evidence.reference.of(scope) if evidence.reference else {}
-    estimate = lead.of(reading)
-    level = levels.get(lead.key)
-    whole = evidence.levels.get(lead.key)
-    if not (estimate and level and whole):
-        return _Part(scope, reading.samples, estimate, None, None, None, False)
-    share = reading.evidence / max(evidence.now.evidence, 1)
-    old_share = level.evidence / evidence.levels["samples"].evidence
-    change = change_of(lead, reading, levels, evidence.config.material)
-    own = share * (estimate.value - level.value)
-    mix = (share - old_share) * (level.value - whole.value)
-    return _Part(scope, reading.samples, estimate, level.value, own, mix, bool(change and change.beyond(_SURE_OF_ONE)))
-
-
-def _field(evidence: Evidence, scopes: list[Scope]) -> tuple[DataTable, list[str]]:
-    lead = evidence.lead
-    segment = str(scopes[0].segment)
-    balance = evidence.catalogue.metrics.get("calibration_ratio") or evidence.catalogue.metrics.get("bias")
+    known = evidence.reference.segments.get(segment, {}) if evidence.reference else {}
+    values = {
+        scope.value or "" for scope in evidence.history.panes.segments(*evidence.period) if scope.segment == segment
+    }
+    readings = {value: evidence.read(Scope(evidence.scope.version, segment, value)) for value in values | known.keys()}
+    whole = evidence.levels.get(lead.key) if whole_change(evidence) is not None else None
     parts = []
-    biases = dict[str, Estimate]()
-    for scope in scopes:
-        if (reading := evidence.read(scope)).samples:
-            parts.append(_part(evidence, scope, reading))
-        if balance and reading.evidence >= reading.enough and (bias := balance.of(reading)):
-            biases[scope.value or ""] = bias
-    worse = -1.0 if lead.better == "higher" else 1.0
-    parts.sort(key=lambda part: (-worse * ((part.own or 0.0) + (part.mix or 0.0)), -part.samples))
-    findings = _findings(evidence, segment, parts, worse)
-    if balance and (total := balance.of(evidence.now)):
-        findings += _cancelling(evidence, segment, biases, total, balance.centre)
+    for value, reading in sorted(readings.items()):
+        estimate = lead.of(reading)
+        level = known.get(value, {}).get(lead.key)
+        part = Part(Scope(None, segment, value), reading.samples, estimate, level.value if level else None)
+        share = reading.evidence / max(evidence.now.evidence, 1)
+        if whole and level:
+            # By the day, since a value's reference may rest on other days than the whole's.
+            old_share = level.evidence / max(level.days, 1) / max(whole.evidence / max(whole.days, 1), 1e-9)
+            change = change_of(lead, reading, known[value], evidence.config.material)
+            part = part._replace(
+                own=share * (estimate.value - level.value) if estimate else None,
+                mix=(share - min(old_share, 1.0)) * (level.value - whole.value) if whole.evidence else None,
+                fell=bool(change and change.beyond(_SURE_OF_ONE)),
+            )
+        elif whole and estimate and known:
+            change = change_of(lead, reading, evidence.levels, evidence.config.material)
+            part = part._replace(
+                own=share * (estimate.value - whole.value), fell=bool(change and change.beyond(_SURE_OF_ONE))
+            )
+        if reading.samples or part.mix is not None:
+            parts.append(part)
+    return sorted(parts, key=lambda part: (-_worse(evidence) * part.total, -part.samples))
+
+
+def _table(evidence: Evidence, segment: str, parts: list[Part]) -> DataTable:
+    lead = evidence.lead
+    change = whole_change(evidence)
+    split = change is not None and any(part.total for part in parts)
+    digits = 3 - math.ceil(math.log10(abs(evidence.usual(lead.key) or 1.0)))  # as the metric itself is shown
 
     def rounded(share: float | None) -> float | None:
-        """To the last digit that the metric itself is shown with."""
-        return share and round(share, 3 - math.ceil(math.log10(abs(evidence.usual(lead.key) or 1.0)))) + 0.0
+        return None if share is None or not split else round(share, digits) + 0.0
 
-    rows: list[list[Cell]] = [
-        [p.scope.value, p.samples, p.estimate, p.usual, rounded(p.own), rounded(p.mix)] for p in parts[:_SHOWN]
-    ]
-    columns = [segment, "Samples", lead.title, "Reference", "From its own change", "From the mix"]
-    notes = [f"The last two columns are each value's part in the change of {lead.title}, the most harmful first."]
-    notes = notes * any(part.own is not None for part in parts)
-    notes += [f"{len(parts) - _SHOWN:,} more values are left out."] * (len(parts) > _SHOWN)
-    return DataTable(f"By {segment}", columns, rows, " ".join(notes)), findings
+    rows: list[list[Cell]] = []
+    shown = 0.0
+    for part in parts[:_SHOWN]:
+        total = (rounded(part.own) or 0.0) + (rounded(part.mix) or 0.0)
+        shown += total
+        rows.append(
+            [part.name, part.samples, part.estimate, part.usual, rounded(part.own), rounded(part.mix), rounded(total)]
+        )
+    if rest := parts[_SHOWN:]:
+        total = rounded(sum(part.total for part in rest)) or 0.0
+        shown += total
+        rows.append(
+            [f"({len(rest):,} more values)", sum(part.samples for part in rest), None, None, None, None, rounded(total)]
+        )
+    note = ""
+    if split and change is not None:
+        rows.append(["(remainder)", None, None, None, None, None, rounded(round(change, digits) - shown)])
+        whole = evidence.now.samples, lead.of(evidence.now), evidence.usual(lead.key)
+        rows.append(["(all)", *whole, None, None, rounded(change)])
+        note = (
+            f"The parts add up to the change in {lead.title}, the most harmful first. The remainder is what no value "
+            "has alone: rounding, values with too few labels, and for an AUC or F1 how the values compare with "
+            "each other."
+        )
+    columns = [segment, "Samples", lead.title, "Reference", "From its own change", "From the mix", "Part of the change"]
+    return DataTable(f"By {segment}", columns, rows, note)
 
 
-def _findings(evidence: Evidence, segment: str, parts: list[_Part], worse: float) -> list[str]:
+def _findings(evidence: Evidence, segment: str, parts: list[Part]) -> list[str]:
     title = evidence.lead.title
+    worse = _worse(evidence)
     overall = evidence.change(evidence.lead.key)
+    change = whole_change(evidence) or 0.0
     findings = []
-    own = sum(part.own or 0.0 for part in parts)
-    mix = sum(part.mix or 0.0 for part in parts)
-    if overall and overall.z > SURE and worse * mix > max(worse * own, 0.0):
+    if overall and overall.z > SURE and worse * sum(part.mix or 0.0 for part in parts) > abs(change) / 2:
         findings.append(
             f"Most of the change comes from the mix of {segment}: traffic moved to values that were always harder."
         )
@@ -108,29 +152,40 @@ def _findings(evidence: Evidence, segment: str, parts: list[_Part], worse: float
             *findings,
             f"{title} is worse for {len(shifted)} of {len(parts)} values of {segment}, so the fall is not local.",
         ]
+    harm = max(worse * change, sum(max(worse * part.total, 0.0) for part in fallen))
     for part in fallen[:3]:
-        if part.estimate and part.usual is not None and part.own:
-            share = (
-                f", which is {percent(min(part.own / (own + mix), 1))} of the change"
-                if part.own * (own + mix) > 0
-                else ""
+        if part.estimate:
+            value = number(part.estimate.value)
+            went = (
+                f"is {value}, and the value is new"
+                if part.usual is None
+                else f"went from {number(part.usual)} to {value}"
             )
-            findings.append(
-                f"For {part.scope}, {title} went from {number(part.usual)} to {number(part.estimate.value)}{share}."
-            )
+            share = f", which is {percent(worse * part.total / harm)} of the change" if part.total * change > 0 else ""
+            findings.append(f"For {part.scope}, {title} {went}{share}.")
     return findings
 
 
-def _cancelling(
-    evidence: Evidence, segment: str, biases: dict[str, Estimate], total: Estimate, centre: float
-) -> list[str]:
+def _cancelling(evidence: Evidence, segment: str, parts: list[Part]) -> list[str]:
+    balance = evidence.catalogue.metrics.get("calibration_ratio") or evidence.catalogue.metrics.get("bias")
+    total = balance and balance.of(evidence.now)
+    if not (balance and total):
+        return []
+    centre = balance.centre
     mae = evidence.catalogue["mae"].of(evidence.now) if not centre else None
     margin = evidence.config.review.recalibrate * (mae.value if mae else 1.0)
-    high = [value for value, bias in biases.items() if bias.lower is not None and bias.lower > centre + margin / 2]
-    low = [value for value, bias in biases.items() if bias.upper is not None and bias.upper < centre - margin / 2]
+    high = []
+    low = []
+    for part in parts:
+        reading = evidence.read(part.scope._replace(version=evidence.scope.version))
+        bias = balance.of(reading) if reading.evidence >= reading.enough else None
+        if bias and bias.lower is not None and bias.lower > centre + margin / 2:
+            high.append(str(part.scope.value))
+        if bias and bias.upper is not None and bias.upper < centre - margin / 2:
+            low.append(str(part.scope.value))
     if not (high and low and abs(total.value - centre) < margin):
         return []
     return [
-        f"Predictions run high for {segment} {', '.join(high[:3])} and "
-        f"low for {', '.join(low[:3])}. Overall the two cancel."
+        f"Predictions run high for {segment} {', '.join(high[:3])} and low for {', '.join(low[:3])}. Overall the "
+        "two cancel."
     ]

@@ -1,20 +1,31 @@
-"""Versions in a review: the last change, and each challenger against the champion."""
+"""Versions in a review: the last change, one that an alert blames, and each challenger against the champion."""
 
+import math
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
-from scorewatch.review.document import Cell, Chapter, DataTable
-from scorewatch.review.evidence import SURE, Evidence, difference
+import numpy as np
+
+from scorewatch.formatting import number, percent, signed, with_interval
+from scorewatch.review.document import Cell, Chapter, DataTable, Figure, Ruling
+from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.change import Change
+from scorewatch.stats.intervals import Estimate, Z, normal
+from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY, HOUR, date_text, floor
+from scorewatch.time import DAY, HOUR, date_text, floor, minute_text
+from scorewatch.windows.feature_panes import sample_of
 from scorewatch.windows.history import Period, Trust
-from scorewatch.windows.panes import Scope
-from scorewatch.windows.versions import is_retired
+from scorewatch.windows.panes import WHOLE, Scope
+from scorewatch.windows.versions import deploys, is_retired
 
 _PREDECESSOR_DAYS = 7
+_SAME_ROWS = 0.02  # by which two versions' rows may differ on a day
+_LEAST_PAIRS = 100
 
 
-class Deploy(NamedTuple):
+class LastChange(NamedTuple):
     version: str
     predecessor: str
     at: int
@@ -28,93 +39,213 @@ class Deploy(NamedTuple):
 class Contest(NamedTuple):
     challenger: str
     champion: str
-    theirs: Reading
-    ours: Reading
-    lag: Change | None  # of the champion behind the challenger
+    gain: Estimate  # the challenger's lead metric less the champion's
+    wins: bool
+    basis: str
 
 
-def _serving(evidence: Evidence) -> list[str]:
-    left_out = {*evidence.config.shadow, *evidence.engine.state.rolled_back}
-    return [version for version in evidence.history.panes.versions(*evidence.period) if version not in left_out]
+class Blamed(NamedTuple):
+    version: str
+    text: str
+    figure: Figure | None
 
 
-def last_deploy(evidence: Evidence) -> Deploy | None:
-    """The newest version that serves, against the last week of the one before it."""
-    entries = evidence.history.state.versions.entries
-    left_out = {*evidence.config.shadow, *evidence.engine.state.rolled_back}
-    known = sorted((e.first, v) for v, e in entries.items() if v not in left_out and e.first < evidence.period.end)
-    if len(known) < 2 or known[-1][1] not in _serving(evidence) or known[-1][0] - known[-2][0] < HOUR:
+class Versions:
+    """What the evidence says of versions."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._history = evidence.history
+        self._serving = self._history.serving(evidence.period, evidence.without)
+
+    def _read(self, version: str, period: Period | None = None) -> Reading:
+        return self._evidence.read(self._evidence.scope._replace(version=version), period)
+
+    def _runs(self, version: str) -> bool:
+        now = max(self._history.state.clocks.values())
+        until = now if self._evidence.latest else min(now, self._evidence.period.end)
+        return not is_retired(self._history, Scope(version), until)
+
+    @cached_property
+    def blamed(self) -> Blamed | None:
+        """The version that a critical alert began with, while it still serves, with its own value so far."""
+        evidence = self._evidence
+        lead = evidence.lead
+        for incident in evidence.standing:
+            version = incident.blamed_version or incident.paged_as.version
+            deploy = next((each for each in deploys(self._history) if each.version == version), None)
+            if incident.severity != "critical" or deploy is None or incident.since > deploy.at + 8 * DAY:
+                continue
+            if deploy.version in evidence.without or not self._runs(deploy.version):
+                continue
+            edge = self._history.state.settled if evidence.latest else evidence.period.end
+            own = self._history.read(Scope(deploy.version), Period(floor(deploy.at, DAY), edge), Trust.COMPLETE)
+            estimate = lead.of(own) if own.evidence >= own.enough else None
+            if estimate is None:
+                return Blamed(deploy.version, incident.summary, None)
+            rows = f"version {deploy.version} since {minute_text(deploy.at)}"
+            usual = evidence.usual(lead.key)
+            text = f"{lead.title} is {with_interval(estimate)} for {rows}"
+            text += "." if usual is None else f", against a reference of {number(usual)}."
+            text += "" if incident.metric == lead.key else f" {incident.summary}"
+            return Blamed(deploy.version, text, Figure(lead.key, lead.title, estimate, usual, rows=rows))
         return None
-    (_, predecessor), (at, version) = known[-2:]
-    end = floor(min(entries[predecessor].last, evidence.period.end - 1), DAY) + DAY
-    earlier = evidence.read(Scope(predecessor), Period(end - (_PREDECESSOR_DAYS + 1) * DAY, end))
-    reading = evidence.read(Scope(version))
-    margin = evidence.config.material
-    worse = evidence.worse_than(reading, earlier, margin)
-    better = evidence.worse_than(earlier, reading, margin)
-    at_first = evidence.worse_than(
-        evidence.read(Scope(version), Period(floor(at, DAY), floor(at, DAY) + 8 * DAY)), earlier, margin
-    )
-    from_the_start = at >= evidence.period.start - DAY or bool(at_first and at_first.beyond(2.0, 0.5))
-    return Deploy(version, predecessor, at, reading, earlier, worse, better, from_the_start)
 
+    @cached_property
+    def last_change(self) -> LastChange | None:
+        """The newest version that serves, against the last week of the one before it."""
+        evidence = self._evidence
+        entries = self._history.state.versions.entries
+        left_out = {*evidence.config.shadow, *evidence.without}
+        known = sorted((e.first, v) for v, e in entries.items() if v not in left_out and e.first < evidence.period.end)
+        if len(known) < 2 or known[-1][1] not in self._serving or known[-1][0] - known[-2][0] < HOUR:
+            return None
+        (_, predecessor), (at, version) = known[-2:]
+        if evidence.scope.version not in (None, version):
+            return None
+        end = floor(min(entries[predecessor].last, evidence.period.end - 1), DAY) + DAY
+        earlier = self._read(predecessor, Period(end - (_PREDECESSOR_DAYS + 1) * DAY, end))
+        reading = self._read(version)
+        margin = evidence.config.material
+        first_week = Period(floor(at, DAY), min(floor(at, DAY) + 8 * DAY, evidence.period.end))
+        at_first = evidence.worse_than(self._read(version, first_week), earlier, margin)
+        from_the_start = at >= evidence.period.end - 8 * DAY or bool(at_first and at_first.beyond(2.0, 0.5))
+        worse = evidence.worse_than(reading, earlier, margin)
+        better = evidence.worse_than(earlier, reading, margin)
+        return LastChange(version, predecessor, at, reading, earlier, worse, better, from_the_start)
 
-def describe_deploy(evidence: Evidence, deploy: Deploy) -> str:
-    text = f"The last version change, from {deploy.predecessor} to {deploy.version} on {date_text(deploy.at)},"
-    if deploy.worse is None or deploy.better is None:
-        return f"{text} has too few labels on one side to judge."
-    effect = "hurt" if deploy.worse.z > SURE else "helped" if deploy.better.z > SURE else "made no clear difference"
-    if effect == "hurt" and not deploy.from_the_start:
-        effect = "did no harm at first, but the model has got worse since"
-    return (
-        f"{text} {effect}: {evidence.lead.title} changed by "
-        f"{difference(deploy.reading, deploy.earlier, evidence.lead)}."
-    )
+    def describe_last_change(self) -> list[str]:
+        change = self.last_change
+        if change is None:
+            return []
+        lead = self._evidence.lead
+        text = f"The last version change, from {change.predecessor} to {change.version} on {date_text(change.at)},"
+        if change.worse is None or change.better is None:
+            return [f"{text} has too few labels on one side to judge."]
+        effect = "hurt" if change.worse.z > SURE else "helped" if change.better.z > SURE else "made no clear difference"
+        if effect == "hurt" and not change.from_the_start:
+            effect = "did no harm at first, but the model has got worse since"
+        return [
+            f"{text} {effect}: {lead.title} changed by {_signed(_difference(change.reading, change.earlier, lead))}."
+        ]
 
+    @cached_property
+    def contests(self) -> list[Contest]:
+        """Versions that still run beside the one that serves most, each compared on the days that both had traffic."""
+        evidence = self._evidence
+        history = self._history
+        serving = list(filter(self._runs, self._serving))
+        others = [v for v in history.panes.versions(*evidence.period) if self._runs(v) and v not in evidence.without]
+        if not serving or len(others) < 2 or evidence.scope.version is not None:
+            return []
+        champion = max(serving, key=lambda version: self._read(version).predictions)
+        found = []
+        for version in others:
+            days = history.panes.days(*evidence.period)
+            days = [day for day in days if {version, champion} <= set(history.panes.versions(day, day + DAY))]
+            if version != champion and len(days) > 1 and (contest := self._contest(version, champion, days)):
+                found.append(contest)
+        return found
 
-def contests(evidence: Evidence) -> list[Contest]:
-    """Versions that still run beside the one that serves most, each compared on the days that both had traffic."""
-    history = evidence.history
-    period = evidence.period
-    now = max(history.state.clocks.values())
+    def _contest(self, challenger: str, champion: str, days: list[int]) -> Contest | None:
+        evidence = self._evidence
+        lead = evidence.lead
 
-    def running(version: str) -> bool:
-        return not is_retired(history, Scope(version), min(now, period.end))
-
-    serving = list(filter(running, _serving(evidence)))
-    if not serving:
-        return []
-    champion = max(serving, key=lambda version: evidence.read(Scope(version)).predictions)
-    found = []
-    for version in filter(running, history.panes.versions(*period)):
-        days = [Period(day, day + DAY) for day in history.panes.days(*period)]
-        days = [day for day in days if {version, champion} <= set(history.panes.versions(*day))]
-        if version != champion and version not in evidence.engine.state.rolled_back and len(days) > 1:
+        def both(chosen: list[int]) -> tuple[Reading, Reading]:
             theirs, ours = (
-                history.merged([pane for day in days for pane in history.select(Scope(name), day, Trust.COMPLETE)])
-                for name in (version, champion)
+                self._history.over(evidence.scope._replace(version=v), chosen) for v in (challenger, champion)
             )
-            found.append(
-                Contest(
-                    version, champion, theirs, ours, evidence.worse_than(ours, theirs, evidence.config.review.promote)
-                )
-            )
-    return found
+            return theirs, ours
+
+        theirs, ours = both(days)
+        lag = evidence.worse_than(ours, theirs, evidence.config.review.promote)
+        gain = _difference(theirs, ours, lead)
+        if lag is None or gain is None:
+            return None
+        if challenger not in evidence.config.shadow:
+            return Contest(challenger, champion, gain, lag.beyond(SURE), "on the days that both ran")
+        same = all(
+            abs(a.predictions - b.predictions) <= _SAME_ROWS * b.predictions for a, b in (both([d]) for d in days)
+        )
+        if not same or len(days) < 5:
+            return self._contest_by_sample(challenger, champion, days, gain)
+        # Leaving out a day at a time cancels all that the two have in common: the rows, and their labels.
+        rests = [_difference(*both([day for day in days if day != out]), lead) for out in days]
+        variance = (len(days) - 1) * float(np.var([rest.value for rest in rests if rest]))
+        paired = normal(gain.value, variance, 5 * (len(days) - 1))
+        sure = abs(paired.value) > _paired_reach(paired)
+        return Contest(challenger, champion, paired, sure and lag.shift >= lag.material, "on the same rows")
+
+    def _contest_by_sample(self, challenger: str, champion: str, days: list[int], unpaired: Estimate) -> Contest:
+        """Where a shadow scores only some of the rows, the loss on a sample of those that both scored decides."""
+        theirs, ours = (sample_of(self._history, days, version) for version in (challenger, champion))
+        _, first, second = np.intersect1d(theirs.hashes, ours.hashes, return_indices=True)
+        weights = np.maximum(theirs.weights[first], ours.weights[second])
+        usual = float(weights @ ours.losses[second])
+        if len(first) < _LEAST_PAIRS or not usual or self._evidence.scope != WHOLE:
+            return Contest(challenger, champion, unpaired, False, "on other rows, too few of which both scored")
+        saved = weights * (ours.losses[second] - theirs.losses[first]) / usual
+        share = normal(
+            float(saved.sum()), float(((saved - weights / weights.sum() * saved.sum()) ** 2).sum()), len(saved)
+        )
+        wins = share.value > max(self._evidence.config.review.promote, _paired_reach(share))
+        basis = f"on all that each scored; on the rows that both did, its loss is {percent(abs(share.value))}"
+        return Contest(challenger, champion, unpaired, wins, f"{basis} {'lower' if share.value > 0 else 'higher'}")
+
+    def rulings(self) -> Iterator[Ruling]:
+        evidence = self._evidence
+        lead = evidence.lead
+        change = self.last_change
+        worse = change and change.worse and change.worse.beyond(SURE) and change.from_the_start
+        if (
+            change
+            and worse
+            and self._runs(change.version)
+            and (not evidence.levels or evidence.fell(lead, change.reading))
+        ):
+            gap = _signed(_difference(change.reading, change.earlier, lead))
+            found = f"Version {change.version} is worse than {change.predecessor} was"
+            yield "roll back", f"{found}: {lead.title} changed by {gap}."
+        for contest in sorted(self.contests, key=lambda contest: -abs(contest.gain.value)):
+            if contest.wins:
+                gap = f"{lead.title} differs by {_signed(contest.gain)} {contest.basis}"
+                yield "promote", f"Version {contest.challenger} beats {contest.champion}: {gap}."
+
+    def section(self) -> Chapter | None:
+        evidence = self._evidence
+        versions = self._history.panes.versions(*evidence.period)
+        lead = evidence.lead
+        if len(versions) < 2:
+            return None
+        gaps = {contest.challenger: contest.gain for contest in self.contests}
+        rows: list[list[Cell]] = []
+        for version in versions:
+            reading = self._read(version)
+            role = "shadow" if version in evidence.config.shadow else "serving"
+            role = "champion" if any(contest.champion == version for contest in self.contests) else role
+            role = role if self._runs(version) else "replaced"
+            role = "rolled back" if version in evidence.without else role
+            rows.append([version or "(none)", role, reading.samples, lead.of(reading), gaps.get(version)])
+        notes = [f"{contest.challenger} is compared {contest.basis}." for contest in self.contests]
+        columns = ["Version", "Role", "Samples", lead.title, "Against the champion"]
+        return Chapter("Versions", tables=[DataTable("Versions", columns, rows, " ".join(notes))])
 
 
-def versions_section(evidence: Evidence, rivals: list[Contest]) -> Chapter | None:
-    versions = evidence.history.panes.versions(*evidence.period)
-    lead = evidence.lead
-    if len(versions) < 2:
+def _paired_reach(estimate: Estimate) -> float:
+    """As far beyond its 95% interval as `SURE` is."""
+    return (estimate.value - (estimate.lower or 0.0)) * SURE / Z
+
+
+def _difference(a: Reading, b: Reading, metric: Metric) -> Estimate | None:
+    """With an interval that takes the two to be independent."""
+    first = metric.of(a)
+    second = metric.of(b)
+    if first is None or second is None:
         return None
-    gaps = {c.challenger: difference(c.theirs, c.ours, lead) for c in rivals} | {c.champion: "champion" for c in rivals}
-    rows: list[list[Cell]] = []
-    for version in versions:
-        reading = evidence.read(Scope(version))
-        role = "shadow" if version in evidence.config.shadow else "serving"
-        role = "replaced" if is_retired(evidence.history, Scope(version), evidence.period.end) else role
-        role = "rolled back" if version in evidence.engine.state.rolled_back else role
-        rows.append([version or "(none)", role, reading.samples, lead.of(reading), gaps.get(version)])
-    note = "Differences are over the days on which both ran. They are fair if traffic is shared or split at random."
-    columns = ["Version", "Role", "Samples", lead.title, "Against the champion"]
-    return Chapter("Versions", tables=[DataTable("Versions", columns, rows, note if rivals else "")])
+    return normal(first.value - second.value, (first.variance or 0.0) + (second.variance or 0.0), math.inf)
+
+
+def _signed(gap: Estimate | None) -> str:
+    if gap is None:
+        return "an unknown amount"
+    return f"{signed(gap.value)} (95% interval {number(gap.lower or 0.0)} to {number(gap.upper or 0.0)})"

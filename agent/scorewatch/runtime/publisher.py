@@ -6,13 +6,18 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
 from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.incident import Incident
 from scorewatch.monitor import MonitorState
-from scorewatch.review.review import last_settled_week, review
+from scorewatch.review.features import feature_states
+from scorewatch.review.review import Reviewer, last_settled_week
+from scorewatch.runtime.gains import BackgroundGains
 from scorewatch.runtime.pace import Pace
 from scorewatch.snapshot import Health, Snapshot, WindowResults
-from scorewatch.time import FOREVER, minute_text
+from scorewatch.time import DAY, FOREVER, MINUTE, floor, minute_text
+from scorewatch.windows.feature_panes import profile_of
 
 log = logging.getLogger("scorewatch")
 _SEGMENT_SECONDS = 0.1
@@ -34,27 +39,35 @@ class Publisher:
         self._stale = {self._whole, self._segments, self._projected}
         self._revision = -1
         self._was_caught_up = False
+        self._verdict = Pace(1, 60, 0.02 / monitors)
+        self._features = Pace(2, 300, 0.02 / monitors)
+        self._stale.add(self._features)
+        self._gains = BackgroundGains()
+        self._judged: object = None
         self._reviewed: object = None
         self._backlog_shown = time.monotonic()
         self.snapshot = Snapshot(name, engine.config, incidents=tuple(map(copy, state.engine.lifecycle.incidents)))
 
     def touch(self) -> None:
         """Call when panes or clocks have changed."""
-        self._stale |= {self._whole, self._segments, self._projected}
+        self._stale |= {self._whole, self._segments, self._projected, self._features}
 
     def publish(self, health: Health) -> None:
         history = self._engine.history
         if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
             self._was_caught_up = True
             self._whole.next = self._projected.next = self._segments.next = self._review.next = 0.0
+            self._verdict.next = self._features.next = 0.0
         # Values from the middle of a backlog interest nobody, so working it off goes first.
         if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
             self._backlog_shown = time.monotonic()
             self._refresh_results()
+        if health.caught_up:
             self._refresh_review()
         self._refresh_alerts()
         settle = None if history.settle >= FOREVER else history.settle
         health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
+        health = replace(health, first=history.state.first)
         waiting = tuple(sorted(day for day in history.state.waiting if day >= history.active_from))
         health = replace(health, stale_days=len(history.state.stale), waiting_days=waiting)
         self._update(health=health, rules=self._engine.rule_states())
@@ -66,6 +79,15 @@ class Publisher:
         self.snapshot = replace(self.snapshot, **parts)
 
     def _refresh_results(self) -> None:
+        if self._features in self._stale and self._features.due and self._engine.config.features:
+            with self._features.timed():
+                history = self._engine.history
+                newest = floor(
+                    min(history.state.newest, max(history.state.clocks["predictions"], history.state.first)), DAY
+                )
+                profile = profile_of(history, history.panes.days(newest - DAY, newest + DAY))
+                self._update(features=tuple(feature_states(self._engine, profile)))
+            self._stale.discard(self._features)
         if self._projected in self._stale and self._projected.due:
             with self._projected.timed():
                 self._results.refresh_projected()
@@ -75,6 +97,8 @@ class Publisher:
             with self._whole.timed():
                 self._results.refresh_whole()
             self._stale.discard(self._whole)
+            entries = self._engine.history.state.versions.entries
+            self._update(versions=tuple(sorted(entries, key=lambda name: -entries[name].first)))
             self._update(
                 results=self._results.values, reference=self._engine.reference, lead=self._engine.history.leads[0].key
             )
@@ -88,18 +112,39 @@ class Publisher:
                 self._segments.next = min(self._segments.next, self._segments.last + 2 * _SEGMENT_SECONDS)
 
     def _refresh_review(self) -> None:
+        """The verdict follows an alert at once, so that the two never disagree. Its sections may take a while."""
         history = self._engine.history.state
         state = self._engine.state
+        alerts_changed = state.lifecycle.revision != self._revision
+        week = last_settled_week(history).end if history.settled > 0 else 0
         basis = (
-            last_settled_week(history).end if history.settled > 0 else 0,
+            week,
             state.lifecycle.revision,
             state.learning.next_day,
             sum(state.revisions.values()),
+            state.projected // DAY,
         )
-        if basis != self._reviewed and self._review.due:
+        texts = [incident.summary for incident in state.lifecycle.firing]
+        paging = any(incident.severity == "critical" for incident in state.lifecycle.firing)
+        judged = basis, texts, history.settled // (5 * MINUTE) if paging else 0
+        old = self.snapshot.review
+        new_verdict = alerts_changed or self._gains.has_news or (judged != self._judged and self._verdict.due)
+        new_sections = basis != self._reviewed and self._review.due
+        if not new_verdict and not new_sections:
+            return
+        with self._verdict.timed():
+            reviewer = Reviewer(self.snapshot.name, self._engine, self._state.rejected)
+            review = reviewer.verdict(self._gains)
+        self._judged = judged
+        if self._gains.first_is_pending and review.verdict == "keep":
+            return
+        if new_sections or old is None or old.period != review.period:
             with self._review.timed():
-                self._update(review=review(self.snapshot.name, self._engine))
+                review = reviewer.with_sections(review)
             self._reviewed = basis
+        else:
+            review = msgspec.structs.replace(review, sections=old.sections, calibration_map=old.calibration_map)
+        self._update(review=review)
 
     def _refresh_alerts(self) -> None:
         lifecycle = self._engine.state.lifecycle

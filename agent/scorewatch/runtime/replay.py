@@ -4,16 +4,21 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from scorewatch.alerts.refusing_rule import refusals
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
 from scorewatch.feed.feed import FeedState
 from scorewatch.monitor import Monitor
+from scorewatch.review.document import Review
+from scorewatch.review.review import WEEK, Reviewer
 from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.sources.files import Files
-from scorewatch.time import duration_text, wall_clock
+from scorewatch.time import DAY, FOREVER, ceil, duration_text, wall_clock
 
+_A_MONDAY = 4 * DAY
 _FEW = 10  # so few rejects are listed with the result, whatever their share
 Progress = Callable[[int, int], None]  # of bytes read, and bytes in all
 
@@ -22,14 +27,23 @@ class NothingJoined(UserError):
     pass
 
 
-def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = lambda done, total: None) -> Monitor:
-    """The ledger spills into `folder`. Fails where the result would mean nothing."""
+def replay(
+    name: str,
+    config: MonitorConfig,
+    folder: Path,
+    progress: Progress = lambda done, total: None,
+    reviews: list[Review] | None = None,
+) -> Monitor:
+    """The ledger spills into `folder`. Fails where the result would mean nothing.
+
+    To `reviews` is added one for each week, made at its Monday's start from the events before that.
+    """
     for stream in STREAMS:
         if not all(source.files for source in config.sources(stream)):
             raise UserError(
                 f"monitors.{name}.{stream}: a replay reads `files`. To go through a topic, use `scorewatch run`."
             )
-    monitor = _read(config, folder, progress, sort=False) or _read(config, folder, progress, sort=True)
+    monitor = _read(config, folder, progress, reviews, False) or _read(config, folder, progress, reviews, True)
     assert monitor
     if problem := _problem(monitor):
         raise UserError(f"Monitor {name}: {problem}")
@@ -39,7 +53,9 @@ def replay(name: str, config: MonitorConfig, folder: Path, progress: Progress = 
     return monitor
 
 
-def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -> Monitor | None:
+def _read(
+    config: MonitorConfig, folder: Path, progress: Progress, reviews: list[Review] | None, sort: bool
+) -> Monitor | None:
     """None if the files turn out to need sorting."""
     monitor = Monitor(config, folder, live=False)
     now = wall_clock()
@@ -51,7 +67,11 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
     with closing(MonitorLoop("", monitor, FeedState(), open_files, now, live=False)) as loop:
         if sort:
             loop.feed.sort(now)
+        if reviews is not None:
+            reviews.clear()
         while not loop.drained:
+            if reviews is not None:
+                _review_if_due(loop, reviews, now)
             loop.step(now)
             lanes = [lane for stream in loop.feed.streams.values() for lane in stream.lanes.values()]
             if any(lane.disorder > config.lateness for lane in lanes) and not sort:
@@ -61,6 +81,19 @@ def _read(config: MonitorConfig, folder: Path, progress: Progress, sort: bool) -
             progress(total - left, total)
             monitor.ledger.tidy()
     return monitor
+
+
+def _review_if_due(loop: MonitorLoop, reviews: list[Review], now: int) -> None:
+    """The feed stops short of each Monday, and the review is made when the next event lies beyond that."""
+    feed = loop.feed
+    monitor = loop.monitor
+    feed.read(now)
+    if feed.next_time <= feed.until < FOREVER or feed.next_time == FOREVER:
+        return
+    if feed.until < FOREVER and monitor.state.history.newest > feed.until - WEEK:
+        review = Reviewer("", monitor.engine, monitor.state.rejected).verdict()
+        reviews.append(replace(review, made=feed.until + 1))
+    feed.until = ceil(feed.next_time + 1 - _A_MONDAY, WEEK) + _A_MONDAY - 1
 
 
 def example(monitor: Monitor, stream: str, reason: str) -> str:

@@ -2,17 +2,17 @@
 
 import logging
 import time
-from typing import Any, Protocol
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 from scorewatch.config.root import Config, monitor_folder
-from scorewatch.outputs.summary import summary
 from scorewatch.runtime.loop import StoredLoop
 from scorewatch.runtime.pace import Pace
 from scorewatch.runtime.publisher import Publisher
 from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
 from scorewatch.state.local import LocalBackend
-from scorewatch.state.reader import read_state
+from scorewatch.state.reader import StoredMonitor, read_state
 from scorewatch.state.requests import rebuild_requests, reference_requests, reject_requests
 from scorewatch.state.storage import Storage
 from scorewatch.time import SECOND, wall_clock
@@ -31,8 +31,8 @@ class Worker(Protocol):
 
     def checkpoint(self) -> None: ...
 
-    def summary(self) -> dict[str, Any]:
-        """Over all retained history, as of the last checkpoint. Called from another thread."""
+    def stored(self) -> AbstractContextManager[StoredMonitor]:
+        """As of the last checkpoint. Called from another thread."""
 
     def close(self) -> None: ...
 
@@ -45,11 +45,6 @@ def checkpoint_pace(config: Config) -> Pace:
     return Pace(
         config.checkpoint_every / SECOND, 120, 0.1 if len(config.monitors) == 1 else 0.03 / len(config.monitors)
     )
-
-
-def stored_summary(config: Config, name: str) -> dict[str, Any]:
-    with read_state(config, name) as stored:
-        return summary(stored.totals(), stored.state)
 
 
 class Runner:
@@ -118,8 +113,8 @@ class Runner:
             self._loop.save(wall_clock())
         self._saved_revision = self._monitor.engine.state.lifecycle.revision
 
-    def summary(self) -> dict[str, Any]:
-        return stored_summary(self._config, self._name)
+    def stored(self) -> AbstractContextManager[StoredMonitor]:
+        return read_state(self._config, self._name)
 
     def close(self) -> None:
         self._loop.close()

@@ -4,10 +4,9 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from scorewatch.config.root import Config
 from scorewatch.errors import Unavailable, UserError
@@ -20,6 +19,7 @@ from scorewatch.runtime.sources import Sources
 from scorewatch.snapshot import Health, Snapshot
 from scorewatch.state.checkpoint import check_frozen, frozen_settings
 from scorewatch.state.directory import delete_monitor, forget_requested, lock
+from scorewatch.state.reader import StoredMonitor
 from scorewatch.state.requests import Forgotten
 
 log = logging.getLogger("scorewatch")
@@ -76,9 +76,9 @@ class Service:
     def reload(self) -> None:
         self._reloading = True
 
-    def summary(self, name: str) -> dict[str, Any] | None:
+    def stored(self, name: str) -> AbstractContextManager[StoredMonitor] | None:
         worker = self._workers.get(name)
-        return worker.summary() if worker else None
+        return worker.stored() if worker else None
 
     def run(self, started: Callable[[], None] = lambda: None) -> None:
         _check_token(self.config)

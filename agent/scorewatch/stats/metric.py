@@ -13,6 +13,7 @@ from scorewatch.stats.sums import MissingSum
 
 # "centred" is best at the metric's `centre`; "neither" is a fact about the traffic, not a measure of quality.
 Better = Literal["higher", "lower", "centred", "neither"]
+_FEW_ROWS = 30
 SHARE = (0.0, 1.0)
 POSITIVE = (0.0, math.inf)
 SIGNED = (-1.0, 1.0)
@@ -69,7 +70,10 @@ class Metric:
                 estimate = self.formula(reading, self.parameter) if self.per else self.formula(reading)
             except MissingSum:
                 estimate = None
-            reading.estimates[key] = estimate and self._within_range(estimate)
+            estimate = estimate and self._within_range(estimate)
+            if estimate and estimate.lower == estimate.upper and reading.predictions < _FEW_ROWS:
+                estimate = estimate._replace(lower=None, upper=None)  # a few rows that agree are no certainty
+            reading.estimates[key] = estimate
         return reading.estimates[key]
 
     def _within_range(self, estimate: Estimate) -> Estimate | None:

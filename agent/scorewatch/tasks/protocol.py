@@ -58,6 +58,7 @@ class Task(Section):
     chance_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined says whether the model only guesses
     calibration_metrics: ClassVar[tuple[str, ...]] = ()
     traffic_metrics: ClassVar[tuple[str, ...]] = ()  # what `like_for_like` and `usual_loss` need of a reference
+    first_checks: ClassVar[tuple[str, ...]] = ()  # steps for any alert about its quality
     loss_metrics: ClassVar[tuple[str, ...]] = ()  # the first that is defined shows harm of any kind soonest
     blocking_leads: ClassVar[tuple[str, ...]] = ()  # what pages where the model blocks the rows that it flags
     # Those whose estimate tells how hard the rows are. Not so a classifier's, which falls when its inputs break.

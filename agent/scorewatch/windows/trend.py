@@ -1,22 +1,25 @@
 """The headline metrics of each settled day, and of the week that ends with it, kept for charts."""
 
+from collections.abc import Collection
+
 from scorewatch.stats.intervals import Estimate
-from scorewatch.time import DAY, floor
-from scorewatch.windows.history import History
-from scorewatch.windows.panes import WHOLE
+from scorewatch.time import DAY
+from scorewatch.windows.history import History, Period, Trust
+from scorewatch.windows.panes import Scope
 
 Trend = dict[int, dict[str, Estimate]]  # by the end of the day
 
 
-def fill_trend(trend: Trend, history: History) -> None:
+def fill_trend(trend: Trend, history: History, scope: Scope, period: Period, without: Collection[str]) -> None:
     """Add the points that are missing: for each day the week up to it, or for a model with short windows the day."""
     catalogue = history.catalogue
     metrics = [*history.leads, *catalogue.headlines, catalogue["label_coverage"]]
-    for day in history.panes.days(history.kept_from, floor(history.state.settled, DAY)):
+    for day in history.panes.days(*period):
         if day + DAY not in trend:
-            reading = history.over(WHOLE, history.panes.days(day + DAY - trend_span(history), day + DAY))
-            trend[day + DAY] = catalogue.estimates(reading, metrics)
-    for end in [end for end in trend if end <= history.kept_from]:
+            reading = history.over(scope, history.panes.days(day + DAY - trend_span(history), day + DAY), without)
+            own = history.day(scope, day, trust=Trust.COMPLETE, without=without)
+            trend[day + DAY] = catalogue.estimates(reading, metrics) if own.samples else {}
+    for end in [end for end in trend if end <= min(history.kept_from, period.start)]:
         del trend[end]
 
 

@@ -11,7 +11,8 @@ class EventsLate(NoticeRule):
         fires="Events came that are older than the ledger reaches, so they were left out. Lasts a day.",
         steps=(
             "Their period is marked incomplete, and feeds no reference, alert or verdict.",
-            "`scorewatch rebuild` reads that period from the sources again, as far back as `history` goes.",
+            "`scorewatch rebuild {monitor} -c {config} {week}` reads the last week again. "
+            "Other dates may go as far back as `history`.",
             "To keep more, raise `history` or `ledger_size`.",
         ),
     )

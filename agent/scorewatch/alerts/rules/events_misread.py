@@ -24,7 +24,7 @@ class EventsMisread(RefusingRule):
         ),
         steps=(
             "Change the mapping under `fields` as the alert says, and reload.",
-            "Read the affected days again with `scorewatch rebuild`.",
+            "Read the affected days again with `scorewatch rebuild {monitor} -c {config} {week}`.",
         ),
     )
 

@@ -33,7 +33,7 @@ class OutcomesUnmatched(Rule):
         fires="Far more of the last day's outcomes than usual match no prediction, or nearly none match at all.",
         margin="0.2, the rise in the unmatched share",
         steps=(
-            "Run `scorewatch check --sample`, which compares the ids of both streams.",
+            "Run `scorewatch check -c {config} --monitor {monitor} --sample`, which compares the ids of both streams.",
             "Check whether some predictions are no longer logged, or labels now come after the horizon.",
         ),
     )

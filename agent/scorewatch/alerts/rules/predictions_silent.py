@@ -9,6 +9,7 @@ class PredictionsSilent(SilenceRule):
     name = "PredictionsSilent"
     stream = "predictions"
     subject = "traffic"
+    stops_verdicts = True
     runbook = Runbook(
         fires=(
             "No prediction has come for much longer than the stream's usual longest pause, and for at least 15 minutes."

@@ -24,8 +24,14 @@ class RejectsBiased(RefusingRule):
         ),
         margin="0.05, the least share of that class or range",
         steps=(
-            "Run `scorewatch rejects` on the agent's machine for positions and reasons.",
-            "Mend the producer or the mapping, then read the affected days again with `scorewatch rebuild`.",
+            (
+                "Run `scorewatch rejects -c {config} --monitor {monitor}` on the agent's machine for positions and "
+                "reasons."
+            ),
+            (
+                "Mend the producer or the mapping, then read the affected days again with `scorewatch rebuild "
+                "{monitor} -c {config} {week}`."
+            ),
         ),
     )
 

@@ -33,7 +33,10 @@ class RejectsRising(Rule):
         fires="Of a stream's last 2,000 or so records, at least ten and three times the usual share were rejected.",
         margin="0.01, the least share",
         steps=(
-            "Run `scorewatch rejects` on the agent's machine for positions and reasons.",
+            (
+                "Run `scorewatch rejects -c {config} --monitor {monitor}` on the agent's machine for positions and "
+                "reasons."
+            ),
             "Mend the producer, or map the new shape under `fields` and reload.",
         ),
     )

@@ -23,7 +23,7 @@ class WorseThanChance(ChanceRule):
         margin="0, how far below chance",
         steps=(
             ("Check whether the positive class, or the order of classes, was swapped in the model or in the labels."),
-            "Check that ids join the right outcome, with `scorewatch check --sample`.",
+            "Check that ids join the right outcome, with `scorewatch check -c {config} --monitor {monitor} --sample`.",
         ),
     )
 

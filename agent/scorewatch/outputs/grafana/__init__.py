@@ -2,6 +2,7 @@
 
 import json
 
+from scorewatch.outputs.grafana.features import features
 from scorewatch.outputs.grafana.fleet import fleet
 from scorewatch.outputs.grafana.health import health
 from scorewatch.outputs.grafana.task import task_dashboard
@@ -10,5 +11,5 @@ from scorewatch.tasks.registry import TASKS
 
 def files() -> dict[str, str]:
     """The text of each dashboard, by file name."""
-    dashboards = [fleet(), *map(task_dashboard, TASKS.values()), health()]
+    dashboards = [fleet(), *map(task_dashboard, TASKS.values()), features(), health()]
     return {f"{each['uid']}.json": json.dumps(each, indent=2, ensure_ascii=False) + "\n" for each in dashboards}

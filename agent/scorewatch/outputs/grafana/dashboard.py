@@ -7,7 +7,7 @@ from scorewatch.outputs.grafana.panels import DATASOURCE, MONITORS, Json, query,
 from scorewatch.snapshot import VIEWS
 
 _COLUMNS = 24
-ALERT_LABELS = "monitor, alertname, severity, version, segment, segment_value"
+ALERT_LABELS = "monitor, alertname, severity, version, segment, segment_value, feature"
 ASCENDING = 1
 NUMBERS_DESCENDING = 4  # Grafana's codes for the order of a variable's values
 ALL = {"multi": True, "includeAll": True, "allValue": ".*", "current": {"text": "All", "value": "$__all"}}

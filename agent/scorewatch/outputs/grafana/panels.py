@@ -13,6 +13,11 @@ def series(name: str, *matchers: str) -> str:
     return f"scorewatch_{name}{{{', '.join(matchers)}}}"
 
 
+def held(selector: str) -> str:
+    """History that was backfilled has a sample an hour, which a plain selector would mostly miss."""
+    return f"last_over_time({selector}[1h])"
+
+
 def query(expression: str, by: str, legend: str | None = None) -> Json:
     """Replicas export the same values, so a sum would count everything once for each of them."""
     legend = legend or " ".join(f"{{{{{label}}}}}" for label in by.split(", "))

@@ -8,14 +8,16 @@ from scorewatch.outputs.grafana.dashboard import (
     label_variable,
     window_variables,
 )
-from scorewatch.outputs.grafana.panels import MONITORS, Json, chart, query, series, style
+from scorewatch.outputs.grafana.panels import MONITORS, Json, chart, held, query, series, style
 from scorewatch.outputs.prometheus import OWN
 from scorewatch.stats.common_metrics import COMMON
 from scorewatch.stats.metric import Metric
 from scorewatch.tasks.protocol import Task
 
 _WINDOW = f'{MONITORS}, window="$window", view="$view"'
+_PROJECTED = f'{MONITORS}, window="$window", view="projected"'
 _POOL = 'version="", segment="", class=""'
+_OFTEN_ABSENT = ("censored", "block_rate", "baseline_skill", "baseline_mae")
 _DIRECTIONS = {"higher": "Higher is better.", "lower": "Lower is better."}
 _BLUE = {"color": {"mode": "fixed", "fixedColor": "blue"}}
 _EDGE = _BLUE | {"custom.lineWidth": 0, "custom.hideFrom": {"legend": True, "tooltip": False, "viz": False}}
@@ -23,6 +25,7 @@ _BAND_AND_REFERENCE = [
     style("all versions", _BLUE | {"custom.lineWidth": 2}),
     style("upper", _EDGE | {"custom.fillBelowTo": "lower", "custom.fillOpacity": 15}),
     style("lower", _EDGE),
+    style("projected", {"color": {"mode": "fixed", "fixedColor": "orange"}}),
     style("reference", {"color": {"mode": "fixed", "fixedColor": "text"}, "custom.lineStyle": {"fill": "dash"}}),
 ]
 
@@ -47,10 +50,11 @@ def _headline(metric: Metric) -> Json:
     versions = 'version=~"$version", version!=""'
     return metric_chart(
         metric,
-        query(series(metric.name, _WINDOW, _POOL, *_main_form(metric)), "monitor", "all versions"),
-        *(query(series(end, _WINDOW, _POOL, key), "monitor", end) for end in ("upper", "lower")),
-        query(series("reference", MONITORS, key), "monitor", "reference"),
-        query(series(metric.name, _WINDOW, versions, *_main_form(metric)), "version"),
+        query(held(series(metric.name, _WINDOW, _POOL, *_main_form(metric))), "monitor", "all versions"),
+        *(query(held(series(end, _WINDOW, _POOL, key)), "monitor", end) for end in ("upper", "lower")),
+        query(held(series("reference", MONITORS, key)), "monitor", "reference"),
+        query(held(series(metric.name, _WINDOW, versions, *_main_form(metric))), "version"),
+        query(series(metric.name, _PROJECTED, _POOL, *_main_form(metric)), "monitor", "projected"),
         suffix=_suffix(metric),
         styles=_BAND_AND_REFERENCE,
     )
@@ -58,15 +62,15 @@ def _headline(metric: Metric) -> Json:
 
 def _by_segment(metric: Metric) -> Json:
     selector = series(metric.name, _WINDOW, 'segment="$segment", segment!=""', *_main_form(metric))
-    return metric_chart(metric, query(selector, "segment_value"), suffix=f"{_suffix(metric)} by $segment")
+    return metric_chart(metric, query(held(selector), "segment_value"), suffix=f"{_suffix(metric)} by $segment")
 
 
 def _by_version(name: str, per: str) -> list[Json]:
     """The pool and each version, at every K or threshold."""
     also, at = (f", {per}", f" {{{{{per}}}}}") if per else ("", "")
     return [
-        query(series(name, _WINDOW, _POOL), f"monitor{also}", f"all versions{at}"),
-        query(series(name, _WINDOW, 'version=~"$version", version!=""'), f"version{also}"),
+        query(held(series(name, _WINDOW, _POOL)), f"monitor{also}", f"all versions{at}"),
+        query(held(series(name, _WINDOW, 'version=~"$version", version!=""')), f"version{also}"),
     ]
 
 
@@ -74,11 +78,9 @@ def _without_labels(task: type[Task], headlines: list[Metric]) -> list[Json]:
     titles = {"output_psi": "Output drift"}
     titles |= {f"estimated_{m.name}": f"Estimated {m.title}" for m in headlines if m.name in task.estimated_metrics}
     newest = f'{MONITORS}, window="$window", view="provisional"'
-    return [
-        chart(title, OWN[name], "none", query(series(name, newest), "monitor"))
-        for name, title in titles.items()
-        if name in OWN
-    ]
+    charts = [chart(title, OWN[name], "none", query(series(name, newest), "monitor")) for name, title in titles.items()]
+    labels_in = query(series("labels_in", _PROJECTED, 'version=""'), "monitor")
+    return [*charts, chart("Share of labels in", OWN["labels_in"], "percentunit", labels_in)]
 
 
 def _by_class() -> list[Json]:
@@ -95,10 +97,12 @@ def _by_class() -> list[Json]:
 
 def task_dashboard(task: type[Task]) -> Json:
     metrics = {metric.name: metric for metric in task.metrics + COMMON}
-    headlines = [metrics[name] for name in task.headlines]
+    headlines = [metrics[name] for name in task.headlines if name not in _OFTEN_ABSENT]
     # A metric that most monitors lack would be an empty panel, so it is left to the `metric` variable.
     usual = [
-        metric for metric in metrics.values() if metric.needs(task.model_validate({})) and metric.name != "censored"
+        metric
+        for metric in metrics.values()
+        if metric.needs(task.model_validate({})) and metric.name not in _OFTEN_ABSENT
     ]
     charts = {m.name: metric_chart(m, *_by_version(m.name, m.per)) for m in usual if m not in headlines or m.per == "k"}
     traffic = [charts.pop(metric.name) for metric in COMMON if metric.name in charts]

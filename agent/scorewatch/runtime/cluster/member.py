@@ -6,6 +6,7 @@ Rules and references have state, so it is kept in one place: with shard 0, whose
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,7 +15,6 @@ from scorewatch.config.root import Config
 from scorewatch.config.stream import STREAMS
 from scorewatch.errors import Unavailable, UserError
 from scorewatch.feed.stream import lane_prefixes
-from scorewatch.outputs.summary import summary
 from scorewatch.runtime.cluster.group import Group, Term
 from scorewatch.runtime.cluster.overview import Ends, Overview
 from scorewatch.runtime.cluster.shard import Shard
@@ -231,9 +231,8 @@ class Member:
             if self._overview.judging and request.id in whole.answers and not whole.history.stale:
                 rebuild_requests(self._mail).clear(request)
 
-    def summary(self) -> dict[str, Any]:
-        stored = StoredMonitor(self._name, self._monitor, dict(self._overview.shards))
-        return summary(stored.totals(), stored.state)
+    def stored(self) -> AbstractContextManager[StoredMonitor]:
+        return nullcontext(StoredMonitor(self._name, self._monitor, dict(self._overview.shards)))
 
     def close(self) -> None:
         for shard in self._shards.values():

@@ -145,6 +145,9 @@ def rulings(evidence: Evidence) -> Iterator[Ruling]:
     pr_auc = evidence.catalogue["pr_auc"]
     lead = evidence.lead
     yield from evidence.worse_than_chance()
+    if evidence.now.hidden:  # with no labels on the flagged rows, neither a map nor a threshold can be fitted
+        yield from evidence.fallen(evidence.leads, "Blocking hides the rest, so the ordering itself cannot be judged.")
+        return
     if pr_auc.of(evidence.now) and "pr_auc" in evidence.levels:
         cause = "The model tells outcomes apart less well, which no threshold or calibration can mend."
         yield from evidence.fallen([pr_auc], cause)

@@ -38,6 +38,10 @@ class Binary(BinarySettings):
     chance_metrics = ("roc_auc", "mcc")
     calibration_metrics = ("calibration_ratio", "adaptive_ece")
     traffic_metrics = ("accuracy",)
+    first_checks = (
+        "If PR-AUC fell along with prevalence, the model may be as good as before.",
+        "If precision and recall moved apart, the scores have shifted. See the threshold sweep on the monitor's page.",
+    )
     loss_metrics = ("brier",)
     blocking_leads = ("false_omission_rate", "block_rate")
     estimated_metrics = ("pr_auc", "roc_auc", "precision", "recall", "prevalence")

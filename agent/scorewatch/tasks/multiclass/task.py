@@ -38,6 +38,7 @@ class Multiclass(MulticlassSettings):
     headlines = ("macro_f1", "accuracy")
     chance_metrics = ("mcc",)
     calibration_metrics = ("ece",)
+    first_checks = ("See the worst classes and confusions on the monitor's page. A new or renamed class shows there.",)
     loss_metrics = ("brier", "accuracy")
     estimated_metrics = ("accuracy",)
     shaping = {"log_loss_clip": ("log_loss",)}

@@ -27,6 +27,7 @@ class Ranking(RankingSettings):
     metrics = METRICS
     headlines = ("ndcg_at_k", "mrr")
     shaping = {"gain": ("ndcg",)}
+    first_checks = ("See the metrics by K on the monitor's page, and check that clicks are still logged as before.",)
     numeric_output = False
     lists_in_rows = True
 

@@ -9,15 +9,21 @@ from scorewatch.stats.bins import quantile
 from scorewatch.tasks.regression.reading import RegressionReading
 
 _ERROR_BARS = 31
+_HEAVY_TAILS = 4.5  # in kurtosis
 
 
 def errors_section(evidence: Evidence, now: RegressionReading) -> Chapter:
     findings = [evidence.against_reference("bias")]
-    ratio = now.rmse_to_mae()
-    if ratio:
-        tails = "a few large misses carry the error" if ratio.value > 1.6 else "the errors have no heavy tail"
-        findings.append(f"RMSE is {number(ratio.value)} times MAE. Normal errors give 1.25, so {tails}.")
     errors, weights = now.errors()
+    centred = errors - np.average(errors, weights=weights)
+    variance = float(np.average(centred**2, weights=weights))
+    if (ratio := now.rmse_to_mae()) and variance > 0:
+        kurtosis = float(np.average((centred**2 / variance) ** 2, weights=weights))
+        tails = "the tails are heavy" if kurtosis > _HEAVY_TAILS else "the errors have no heavy tail"
+        findings.append(
+            f"RMSE is {number(ratio.value)} times MAE, and the kurtosis is {number(kurtosis)}. Normal errors give 1.25 "
+            f"and 3, so {tails}."
+        )
     reach = max(abs(quantile(errors, weights, 0.005)), abs(quantile(errors, weights, 0.995))) or 1.0
     edges = np.linspace(-reach, reach, _ERROR_BARS + 1)
     series = []

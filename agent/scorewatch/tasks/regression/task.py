@@ -34,6 +34,10 @@ class Regression(RegressionSettings):
     reading_type = RegressionReading
     metrics = METRICS
     headlines = ("mae", "rmse", "wape", "r2", "baseline_skill")
+    first_checks = (
+        "Compare the bias with the MAE. A steady bias points to a changed unit, a trend or a new population.",
+        "Check that predictions and actuals are still in the same unit.",
+    )
     loss_metrics = ("mae",)
     estimated_metrics = expected_from_outputs = ("mae",)
     shaping = {"quantile": ("pinball",)}
@@ -66,8 +70,11 @@ class Regression(RegressionSettings):
 
     def likely_cause(self, reading: Reading, levels: Levels, material: float) -> str | None:
         r2, bias, mae = (self.catalogue[key].of(reading) for key in ("r2", "bias", "mae"))
+        fair = self.like_for_like(self.catalogue["mae"], reading, levels, material)
+        if fair and fair.shift < fair.material:
+            return "the traffic. Errors have grown only as much as what is predicted has, or the baseline's errors."
         if r2 and r2.value < 0:
-            return "a shifted population or a broken pipeline, which is what a negative R² usually means."
+            return "a broken pipeline or a shifted population, which is what a negative R² usually means."
         if bias and mae and abs(bias.value) > mae.value / 2:
             return f"calibration. Predictions run {'high' if bias.value > 0 else 'low'} by {number(abs(bias.value))}."
         return "ordering. Errors have grown with no steady bias, so the inputs explain less than they did."
