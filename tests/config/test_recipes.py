@@ -69,10 +69,13 @@ class Recipe:
             assert time.monotonic() < deadline, (self.monitor.state.events, self.monitor.state.rejects)
             time.sleep(0 if self.loop.step(wall_clock()) else 0.01)
 
-    def assert_known_metrics(self, rejected=0):
+    def summary(self):
         with closing(self._sources), closing(self.feed):
             self.read_until(lambda: len(self.feed.drained) == 2)
-        document = summary_of(self.monitor)
+        return summary_of(self.monitor)
+
+    def assert_known_metrics(self, rejected=0):
+        document = self.summary()
         assert document["events"]["rejected"] == rejected, self.monitor.state.rejects
         assert (document["events"]["joined"], document["events"]["unmatched"]) == (4, 0)
         assert values(document)["roc_auc"] == 0.75
@@ -193,6 +196,17 @@ def test_bentoml(tmp_path, spelling):
     labels = [f"{2**63 + n:{spelling}},{THEN},{label}" for n, label in enumerate(LABELS)]
     write(tmp_path, "labels/march.csv", ["request_id,labelled_at,label", *labels])
     Recipe("bentoml", tmp_path).assert_known_metrics()
+
+
+def test_one_actual_joins_the_forecasts_of_every_lead_time(tmp_path):
+    day = THEN.date()
+    forecasts = [f"12,{day},{THEN - timedelta(days=lead)},{lead},{44 + lead},36" for lead in (1, 2, 3)]
+    write(tmp_path, "forecasts/a.csv", ["store,day,made_at,lead_days,units,last_week", *forecasts])
+    write(tmp_path, "sales/a.csv", ["store,day,counted_at,sold", f"12,{day},{THEN},44"])
+    document = Recipe("forecast", tmp_path).summary()
+    assert document["events"]["joined"] == 3
+    assert values(document)["mae"] == 2
+    assert values(document)["baseline_skill"] == 0.75
 
 
 def test_debezium(tmp_path, kafka):
