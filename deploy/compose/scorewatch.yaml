@@ -8,7 +8,7 @@ monitors:
     task: binary
     predictions: {topic: demo.fraud.scores}
     outcomes: {topic: demo.fraud.chargebacks, fields: {label: {constant: 1}}}
-    horizon: 3d
+    horizon: 45d
     default_label: 0
     threshold: 0.3
     segments: [region]
@@ -37,3 +37,10 @@ monitors:
     default_label: 0
     segments: [device]
     labels: {team: search}
+  price:
+    task: regression
+    predictions: {topic: demo.price.quotes}
+    outcomes: {topic: demo.price.sales}
+    horizon: 1d
+    features: [mileage, age, fuel, automatic]
+    labels: {team: pricing}

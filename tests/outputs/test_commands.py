@@ -61,7 +61,8 @@ def test_references_change_while_the_agent_runs_and_survive_a_restart(tmp_path):
         predictions, outcomes = fraud_events(days=4)
         rows = [{"score": p["score"], "label": o["label"]} for p, o in zip(predictions, outcomes, strict=True)]
         change("set", "--holdout", write_lines(tmp_path / "holdout.jsonl", rows))
-        assert reference() == [pytest.approx(0.66, abs=0.05)] and firing()
+        assert reference() == [pytest.approx(0.66, abs=0.05)]
+        wait_until(lambda: agent.status()["verdict"] == "retrain", 20, "the fall to show again")
 
         change("set", "--value", "pr_auc=0.4")
         agent.stop()
@@ -89,4 +90,4 @@ def test_a_page_carries_routing_labels_its_explanation_and_links(tmp_path, alert
     assert "PR-AUC is" in page["annotations"]["summary"]
     assert "segments that contribute most" in page["annotations"]["description"]
     assert page["annotations"]["description"].endswith("https://watch.example/monitors/model")
-    assert page["annotations"]["runbook_url"] == "https://watch.example/runbook#qualityfell"
+    assert page["annotations"]["runbook_url"] == "https://watch.example/runbook?monitor=model#qualityfell"

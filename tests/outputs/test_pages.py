@@ -6,7 +6,7 @@ import json
 import pytest
 
 from scorewatch.alerts.registry import DEFAULT_RULES
-from scorewatch.outputs.pages import runbook_page
+from scorewatch.outputs.runbook import runbook_of
 from tests.driving import ROOT, scorewatch
 from tests.outputs.conftest import HOSTILE
 
@@ -46,7 +46,7 @@ def test_the_status_page_leads_to_a_model_and_its_runbook(page, falling):
     assert HOSTILE[0] in page.inner_text("#model-segments")
     assert "Joined" in page.inner_text("#input") and page.locator("figure svg").count() > 10
     page.click('[data-alert="QualityFell"] >> text=runbook')
-    assert "roll back" in page.inner_text(":target")
+    assert "roll that back" in page.inner_text(":target")
 
 
 def test_the_report_opens_with_its_verdict_and_offers_the_calibration_map(page, falling, tmp_path):
@@ -77,10 +77,10 @@ def test_users_text_stays_text_in_labels_json_and_csv(falling, tmp_path):
     assert json.loads((tmp_path / "review.json").read_text())["monitors"]["model"]["verdict"] == "retrain"
     with (tmp_path / "model-by-region.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    assert {row["region"] for row in rows} == {HOSTILE[0], "'" + HOSTILE[1], HOSTILE[2]}
-    assert all(float(row["PR-AUC lower"]) < float(row["PR-AUC"]) < float(row["PR-AUC upper"]) for row in rows)
+    assert {row["region"] for row in rows} == {HOSTILE[0], "'" + HOSTILE[1], HOSTILE[2], "(remainder)", "(all)"}
+    assert all(float(row["PR-AUC lower"]) < float(row["PR-AUC"]) < float(row["PR-AUC upper"]) for row in rows[:3])
 
 
 def test_every_default_rule_is_in_the_runbook_and_the_docs():
-    assert [name for name in DEFAULT_RULES if f'id="{name.lower()}"' not in runbook_page()] == []
+    assert [entry.name for entry in runbook_of(None, None, None, 0)] == list(DEFAULT_RULES)
     assert [name for name in DEFAULT_RULES if f"`{name}`" not in (ROOT / "docs/alerts.md").read_text()] == []

@@ -29,7 +29,7 @@ def timid(story):
 
 
 def scarce(story):
-    story.tell(fraud(story.random, 500))
+    story.tell(fraud(story.random, 100))
 
 
 STORIES = {
