@@ -8,15 +8,16 @@ import numpy as np
 
 from scorewatch.alerts.scene import Scene
 from scorewatch.alerts.young_days import YoungDays
-from scorewatch.features.steps import Figures, Kind, wording
-from scorewatch.features.tables import Sums
+from scorewatch.features.breaks import Kind, wording
+from scorewatch.features.ranges import Figures
+from scorewatch.features.tables import SLOTS, Sums
 from scorewatch.formatting import number
 from scorewatch.stats.change import Change, change_of, levels_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, NEVER, floor
 from scorewatch.windows.feature_panes import profile_of, watched_features
-from scorewatch.windows.history import Period
+from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 _DAYS_BEFORE = 28 * DAY
@@ -93,9 +94,8 @@ def feature_that_moved(scene: Scene, period: Period) -> tuple[str, str] | None:
     since = history.panes.days(start, period.end)[:_WEEK]
     if not names or len(before) < 2 * _WEEK or not since:
         return None
-    daily = np.array([np.array(profile_of(history, [day]).by_slot(names)).sum(axis=1) for day in before + since])
-    earlier = Figures.of(Sums(*daily[: len(before)].transpose(1, 0, 2)))
-    later = Figures.of(Sums(*daily[len(before) :].transpose(1, 0, 2)))
+    earlier = _daily_figures(history, before, names)
+    later = _daily_figures(history, since, names)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of features that have no numbers
         usual, now = (Figures(*np.nanmedian(figures, axis=1)) for figures in (earlier, later))
         swing = 1.48 * np.nanmedian(np.abs(earlier.mean - usual.mean), axis=0)
@@ -106,3 +106,8 @@ def feature_that_moved(scene: Scene, period: Period) -> tuple[str, str] | None:
         return None
     how, remark = wording(Kind.STEP, now.at(column), usual.at(column))
     return names[column], f"`{names[column]}` has been {how} since then. {remark}"
+
+
+def _daily_figures(history: History, days: list[int], names: list[str]) -> Figures:
+    by_day = [profile_of(history, [day]).by_span(names, SLOTS) for day in days]
+    return Figures.of(Sums(*np.concatenate(by_day, axis=1)))

@@ -8,20 +8,26 @@ from msgspec.structs import replace
 
 from scorewatch.alerts.scene import Scene
 from scorewatch.columns import Array
-from scorewatch.features.steps import Certainty, Figures, Kind, Ranges, wording
+from scorewatch.features.breaks import Certainty, Kind, are_swapped, is_back, judge, wording
+from scorewatch.features.profile import Profile
+from scorewatch.features.ranges import Figures, Ranges
 from scorewatch.features.tables import SLOT, SLOTS, Sums
-from scorewatch.time import DAY, FOREVER, floor, minute_text
+from scorewatch.time import DAY, FOREVER, HOUR, NEVER, floor, minute_text
 from scorewatch.windows.feature_panes import profile_of, watched_features
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import FEATURES, WHOLE
 
 _SPAN_ROWS = 100  # in a part of a day
 _SPAN_SLOTS = (1, 2, 4, 8, 16)  # half hours
-_ACCEPTED_AFTER = 7 * DAY  # a step that does no harm is a new season
+_WEEK = 7 * DAY
+_ACCEPTED_AFTER = _WEEK  # a step that does no harm is a new season
+_SAME_TIME_OF_WEEK = 6 * HOUR
 _MOST_FOR_SWAPS = 10  # broken features
 
 
 class Break(msgspec.Struct):
+    """One feature's break, from the span that showed it until it is mended or accepted."""
+
     kind: Kind
     since: int
     slots: int  # the length of the spans that showed it
@@ -38,9 +44,12 @@ class Break(msgspec.Struct):
 
 
 class FeatureMemory(msgspec.Struct):
+    """What `FeatureBroken` saves in a checkpoint."""
+
     ranges: dict[int, bytes] = {}  # by the half hours in a span
     breaks: dict[str, Break] = {}
     mended: set[str] = set()  # today, so that the day as a whole is neither a break nor learned
+    passed: dict[str, int] = {}  # when each feature's last harmless break began
     slots: int = SLOTS  # that a span needs to hold enough rows
 
 
@@ -55,7 +64,7 @@ class Spans(NamedTuple):
 
 
 class FeatureWatch:
-    """Works on a rule's memory."""
+    """Works on a rule's memory. A feature's column, in every array, is its place among the known features."""
 
     def __init__(self, scene: Scene, memory: FeatureMemory) -> None:
         self._scene = scene
@@ -76,26 +85,34 @@ class FeatureWatch:
         return cast(list[Spans], notes[FEATURES, slots][1])
 
     def _judge_spans(self, day: int, slots: int, version: str | None) -> Spans:
-        names = self._names
         profile = profile_of(self._history, [day], version)
-        table = np.array(profile.by_slot(names)).reshape(-1, SLOTS // slots, slots, len(names)).sum(axis=2)
+        table = profile.by_span(self._names, slots)
         if slots < SLOTS or version is not None:
-            table *= table[0] >= _SPAN_ROWS / 2
+            table[:, table[0] < _SPAN_ROWS / 2] = 0
         sums = Sums(*table)
         figures = Figures.of(sums)
-        for column in np.flatnonzero(figures.text[0] > 0.5).tolist() if slots == SLOTS else ():
-            name = names[column]
-            if self._history.state.features.features[name].many or not (counts := profile.texts(name)[1]).any():
+        if slots == SLOTS:
+            self._add_text_figures(figures.at(0), profile, day)
+        return Spans(version, slots, figures, *judge(self._ranges(slots), figures, sums, slots == SLOTS))
+
+    def _add_text_figures(self, figures: Figures, profile: Profile, day: int) -> None:
+        """They come from histograms, which are kept for whole days only."""
+        state = self._history.state
+        for column in np.flatnonzero(figures.text > 0.5).tolist():
+            name = self._names[column]
+            _, counts = profile.texts(name)
+            if state.features.features[name].many or not len(counts):
                 continue
-            figures.commonest[0, column] = counts.max() / counts.sum()
-            if day > self._history.state.first + 2 * DAY:  # at first all is unseen
+            rows = counts.sum()
+            figures.commonest[column] = counts.max() / rows
+            if day > state.first + 2 * DAY:  # at first all is unseen
                 known = self._memory.breaks.get(name)
-                figures.unseen[0, column] = (
-                    profile.unseen(name, floor(known.since, DAY) if known else day) / counts.sum()
-                )
-        return Spans(version, slots, figures, *self._ranges(slots).judge(figures, sums, slots == SLOTS))
+                # A new coding that came late in a day has too small a share to show before the next.
+                since = floor(known.since if known else day, DAY) - DAY
+                figures.unseen[column] = profile.unseen(name, since) / rows
 
     def next_look(self, after: int) -> int:
+        """The end of the next span that may start or end a break. Midnight is looked at anyway."""
         memory = self._memory
         if memory.slots == SLOTS or not self._names:
             return FOREVER
@@ -105,7 +122,8 @@ class FeatureWatch:
             return floor(after, length) + length
         unbroken = np.array([name not in memory.breaks for name in self._names])
         odd = np.any([spans.kinds[:, unbroken].any(axis=1) for spans in self._spans(day, memory.slots)], axis=0)
-        return min((end for end in (day + (np.flatnonzero(odd) + 1) * length).tolist() if end > after), default=FOREVER)
+        ends = day + (np.flatnonzero(odd) + 1) * length
+        return min((end for end in ends.tolist() if end > after), default=FOREVER)
 
     def advance(self, clock: int) -> None:
         """Take in the spans that end now, and at midnight learn from the day."""
@@ -118,84 +136,112 @@ class FeatureWatch:
             parts = self._spans(day, slots)
             at = (clock - 1) % DAY // (slots * SLOT)
             if self._memory.breaks or any(spans.kinds[at].any() for spans in parts):
-                accepted = self._drop_mended(parts, at, clock)
+                accepted = self._accepted(slots, clock)
+                self._drop_breaks(parts, at, clock, accepted)
                 for spans in parts:
                     self._add_breaks(spans, at, clock, accepted)
         if not clock % DAY:
             self._learn(day)
 
-    def _drop_mended(self, parts: list[Spans], at: int, clock: int) -> set[str]:
-        """Returns those that are dropped as they are."""
-        memory = self._memory
-        slots = parts[0].slots
-        ranges = self._ranges(slots)
-        watched = set(watched_features(self._history))
-        accepted = set(self._names) - watched
-        for name, known in list(memory.breaks.items()):
-            spans = next((each for each in parts if each.version == known.version), parts[0])
-            column = self._names.index(name)
-            back = not spans.kinds[at, column] and ranges.is_back(spans.figures.at(at), known.kind)[column]
+    def _accepted(self, slots: int, clock: int) -> set[str]:
+        """The features that count as sound as they are: those no longer watched, and those in a new season."""
+        accepted = set(self._names) - set(watched_features(self._history))
+        for name, known in self._memory.breaks.items():
             a_season = known.certainty < Certainty.BEYOND_DOUBT and known.kind <= Kind.SIZE and not known.harm
             if a_season and clock - known.since >= _ACCEPTED_AFTER and slots == SLOTS:
                 accepted.add(name)
-            if name in accepted or (back and slots >= known.slots):
-                del memory.breaks[name]
-                memory.mended |= {name} if slots < SLOTS else set()
-                if known.certainty == Certainty.MUST_LAST and known.slots == SLOTS and not known.harm:
-                    self._take_in(column, Period(known.since, clock))
         return accepted
 
-    def _take_in(self, column: int, period: Period) -> None:
-        ranges = self._ranges(SLOTS)
-        for day in self._history.panes.days(*period):
-            ranges.widen(self._judge_spans(day, SLOTS, None).figures, column)
-        self._memory.ranges[SLOTS] = ranges.saved()
+    def _drop_breaks(self, parts: list[Spans], at: int, clock: int, accepted: set[str]) -> None:
+        memory = self._memory
+        for name, known in list(memory.breaks.items()):
+            spans = next((each for each in parts if each.version == known.version), parts[0])
+            if name not in accepted and not self._is_mended(name, spans, at, clock):
+                continue
+            if not known.harm:
+                self._learn_from_harmless(name, clock)
+            del memory.breaks[name]
+            if spans.slots < SLOTS:
+                memory.mended.add(name)
+
+    def _is_mended(self, name: str, spans: Spans, at: int, clock: int) -> bool:
+        known = self._memory.breaks[name]
+        column = self._names.index(name)
+        # The day on which a break began looks sound as a whole, if that was late in the day.
+        began_within = clock - spans.slots * SLOT < known.since
+        if began_within or spans.slots < known.slots or spans.kinds[at, column]:
+            return False
+        return bool(is_back(self._ranges(spans.slots), spans.figures.at(at), known.kind)[column])
+
+    def _learn_from_harmless(self, name: str, clock: int) -> None:
+        """A break that was only weather, or that comes at the same time each week, is usual from now on."""
+        memory = self._memory
+        known = memory.breaks[name]
+        weekly = abs(known.since - _WEEK - memory.passed.get(name, NEVER)) <= _SAME_TIME_OF_WEEK
+        memory.passed[name] = known.since
+        if weekly:
+            lengths = {memory.slots, SLOTS}
+        elif known.certainty == Certainty.MUST_LAST and known.slots == SLOTS:
+            lengths = {SLOTS}
+        else:
+            return
+        chosen = np.array(self._names) == name
+        for slots in lengths:
+            ranges = self._ranges(slots)
+            # Only whole days, as today's panes may or may not hold rows from after the clock.
+            for day in self._history.panes.days(known.since, floor(clock, DAY)):
+                ranges.widen(self._judge_spans(day, slots, None).figures, chosen)
+            memory.ranges[slots] = ranges.saved()
 
     def _add_breaks(self, spans: Spans, at: int, clock: int, accepted: set[str]) -> None:
         memory = self._memory
         left_out = accepted | memory.mended if spans.slots == SLOTS else accepted
         columns = [column for column in np.flatnonzero(spans.kinds[at]).tolist() if self._names[column] not in left_out]
+        for column in columns:
+            name = self._names[column]
+            found = self._break_in(spans, at, clock, column, columns)
+            known = memory.breaks.setdefault(name, found)
+            # A break began at some time within its first span, so the second shows it better.
+            if clock - known.since != 2 * spans.slots * SLOT:
+                continue
+            if found.kind == known.kind == Kind.CONSTANT:
+                found.certainty = Certainty.BEYOND_DOUBT
+            if (found.certainty, found.kind) >= (known.certainty, known.kind):
+                memory.breaks[name] = replace(
+                    known, kind=found.kind, certainty=found.certainty, how=found.how, remark=found.remark
+                )
+
+    def _break_in(self, spans: Spans, at: int, clock: int, column: int, broken: list[int]) -> Break:
+        """As one span shows it. It may have swapped with one of the other `broken` columns."""
         ranges = self._ranges(spans.slots)
         figures = spans.figures.at(at)
-        for column in columns:
-            kind = Kind(int(spans.kinds[at, column]))
-            words = wording(kind, figures.at(column), ranges.typical.at(column))
-            found = Break(
-                kind,
-                clock - spans.slots * SLOT,
-                spans.slots,
-                Certainty(int(spans.certainties[at, column])),
-                *words,
-                spans.version,
-            )
-            for other in columns if kind <= Kind.SIZE and len(columns) <= _MOST_FOR_SWAPS else ():
-                if other != column and all(
-                    ranges.looks_like(figures, *pair) for pair in ((column, other), (other, column))
-                ):
-                    found.how = f"what `{self._names[other]}` used to be, and the other way round,"
-                    found.remark = "The two seem to be swapped."
-                    found.kind = max(kind, Kind.LEVEL)
-                    found.certainty = Certainty.BEYOND_DOUBT
-            known = memory.breaks.setdefault(self._names[column], found)
-            # A break began at some time within its first span, so the second shows it better.
-            second = clock - known.since == 2 * spans.slots * SLOT
-            if second and found.kind == known.kind == Kind.CONSTANT:
-                found.certainty = Certainty.BEYOND_DOUBT
-            if second and (found.certainty, found.kind) >= (known.certainty, known.kind):
-                better = replace(known, kind=found.kind, certainty=found.certainty, how=found.how, remark=found.remark)
-                memory.breaks[self._names[column]] = better
+        kind = Kind(int(spans.kinds[at, column]))
+        certainty = Certainty(int(spans.certainties[at, column]))
+        how, remark = wording(kind, figures.at(column), ranges.typical.at(column))
+        if kind <= Kind.SIZE and len(broken) <= _MOST_FOR_SWAPS:
+            for other in broken:
+                if other != column and are_swapped(ranges, figures, column, other):
+                    how = f"what `{self._names[other]}` used to be, and the other way round,"
+                    remark = "The two seem to be swapped."
+                    kind = max(kind, Kind.LEVEL)
+                    certainty = Certainty.BEYOND_DOUBT
+        return Break(kind, clock - spans.slots * SLOT, spans.slots, certainty, how, remark, spans.version)
 
     def _learn(self, day: int) -> None:
         memory = self._memory
+        if not memory.breaks:
+            memory.slots = self._fitting_slots(day)
         healthy = np.array([name not in memory.breaks and name not in memory.mended for name in self._names])
         memory.mended = set()
         for slots in {memory.slots, SLOTS}:
             ranges = self._ranges(slots)
             ranges.learn(self._spans(day, slots)[0].figures, healthy)
             memory.ranges[slots] = ranges.saved()
-        rows = self._history.day(WHOLE, day).predictions / SLOTS
-        fitting = next((slots for slots in _SPAN_SLOTS if slots * rows >= _SPAN_ROWS), SLOTS)
-        # It changes only when it must, since each length learns its ranges anew.
-        unsettled = day < self._history.state.first + 2 * DAY or not memory.slots / 3 < fitting < memory.slots * 3
-        if rows and not memory.breaks and unsettled:
-            memory.slots = fitting
+
+    def _fitting_slots(self, day: int) -> int:
+        """After the first days the length changes only when it must, since each length learns its ranges anew."""
+        present = self._memory.slots
+        rows_a_slot = self._history.day(WHOLE, day).predictions / SLOTS
+        fitting = next((slots for slots in _SPAN_SLOTS if slots * rows_a_slot >= _SPAN_ROWS), SLOTS)
+        must_change = day < self._history.state.first + 2 * DAY or not present / 3 < fitting < present * 3
+        return fitting if rows_a_slot and must_change else present

@@ -1,8 +1,6 @@
 """Raw feature values as typed columns. No value is ever refused: what is no number is text."""
 
-import math
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,9 +12,11 @@ from scorewatch.events import values as raw
 from scorewatch.events.values import Values
 from scorewatch.features.codes import NUMBERS, QUOTED, TEXTS
 
-_NO_VALUE = {"", "nan", "null", "n/a", "<na>", "\\n"}  # not "NA" or "none", which are categories too
+# Not "NA" or "none", which are categories too.
+_NO_VALUE = {"", "nan", "null", "n/a", "<na>", "\\n", "inf", "-inf", "infinity", "-infinity"}
 _LARGEST = 1e100  # a square of more might overflow
 _NOT_SCALAR = "(a list or an object)"
+_PROBED_VALUES = 64
 
 
 def feature_columns(features: Mapping[str, Values], decimal_comma: bool) -> dict[str, Any]:
@@ -49,26 +49,38 @@ def _spelled(value: Any) -> str | None:
 
 def _finite(numbers: Array) -> Array:
     """NaN and infinity are what a missing value becomes in arithmetic."""
-    return (
-        numbers if np.abs(numbers).max(initial=0) < _LARGEST else np.where(np.abs(numbers) < _LARGEST, numbers, np.nan)
-    )
+    usable = np.abs(numbers) < _LARGEST
+    return numbers if usable.all() else np.where(usable, numbers, np.nan)
 
 
 def _from_texts(values: Values, decimal_comma: bool) -> tuple[Array | None, Coded | None]:
-    if values.type == pa.string() and not decimal_comma:
-        with suppress(pa.ArrowInvalid):  # as from CSV, where all is text
-            filled = pc.if_else(pc.equal(values, ""), None, values)
-            return _finite(filled.cast(pa.float64()).to_numpy(zero_copy_only=False)), None
+    if values.type == pa.string() and not decimal_comma and (numbers := _all_numbers(values)) is not None:
+        return _finite(numbers), None
     coded = raw.coded(values)
-    names = [name.strip() for name in coded.names]
-    numbers = _finite(raw.numbers(pa.array(names, pa.string()), decimal_comma))
-    is_text = [
-        math.isnan(number) and name.lower() not in _NO_VALUE
-        for name, number in zip(names, numbers.tolist(), strict=True)
+    numbers, texts = _read_names(coded.names, decimal_comma)
+    number_column = None if np.isnan(numbers).all() else numbers.take(coded.codes)
+    return number_column, Coded(coded.codes, texts) if any(texts) else None
+
+
+def _all_numbers(strings: Values) -> Array | None:
+    """As from CSV, where all is text. Arrow is slow to refuse a column of words, so a few values are tried first."""
+    try:
+        for part in strings[:_PROBED_VALUES], strings:
+            numbers = pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+
+
+def _read_names(names: list[str], decimal_comma: bool) -> tuple[Array, list[str]]:
+    """For each distinct value its number or NaN, and its text or an empty one."""
+    stripped = [name.strip() for name in names]
+    numbers = raw.numbers(pa.array(stripped, pa.string()), decimal_comma)
+    texts = [
+        _one_spelling(name) if no_number and name.lower() not in _NO_VALUE else ""
+        for name, no_number in zip(stripped, np.isnan(numbers).tolist(), strict=True)
     ]
-    texts = [_one_spelling(name) if text else "" for name, text in zip(names, is_text, strict=True)]
-    some_numbers = not np.isnan(numbers).all()
-    return numbers.take(coded.codes) if some_numbers else None, Coded(coded.codes, texts) if any(is_text) else None
+    return _finite(numbers), texts
 
 
 def _one_spelling(text: str) -> str:

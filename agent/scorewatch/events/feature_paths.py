@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Any
 
 from scorewatch.config.monitor import MAX_FEATURES
-from scorewatch.events.paths import Route, heading, is_within, overlap, path_of, top_headings, unwrap
+from scorewatch.events.paths import Route, heading, is_within, overlap, path_of, top_headings, unquoted, unwrap
 
 _MAX_KEYS = 10 * MAX_FEATURES  # a map whose keys are ids would otherwise be remembered without end
 _MAX_DEPTH = 16
@@ -24,6 +25,13 @@ class Kind(Enum):
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
     choices = (".*".join(map(re.escape, re.split(r"\*+", pattern))) for pattern in patterns)
     return re.compile("|".join(choices) or "(?!)", re.DOTALL)
+
+
+@lru_cache(64)
+def asked_for(paths: tuple[str, ...], patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of the paths found earlier that these patterns name or match."""
+    wildcards = _any_of(heading(pattern) for pattern in patterns if "*" in pattern)
+    return tuple(path for path in paths if path in patterns or wildcards.fullmatch(heading(unquoted(path))))
 
 
 def opened(value: Any) -> Any:

@@ -31,9 +31,18 @@ def is_within(path: str, outer: str) -> bool:
     return path == outer or path.startswith((f"{outer}.", f"{outer}["))
 
 
+def unquoted(path: str) -> str:
+    """
+    >>> unquoted('a["b.c"]')
+    'a.b.c'
+    """
+    return re.sub(r'\["([^"]+)"\]', r".\1", path)
+
+
 def overlap(path: str, other: str) -> bool:
     """Whether one leads into the other, however their keys are quoted."""
-    path, other = (re.sub(r'\["([^"]+)"\]', r".\1", each) for each in (path, other))
+    path = unquoted(path)
+    other = unquoted(other)
     return is_within(path, other) or is_within(other, path)
 
 

@@ -1,8 +1,7 @@
 """The features that a monitor has seen, and the common values of those that are text."""
 
-import re
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 import numpy as np
@@ -33,13 +32,6 @@ class Known(msgspec.Struct):
 
     features: dict[str, Feature] = {}
     orders: dict[str, list[str]] = {}  # the features of each kind of sample pane. Shards may differ in their order
-
-    def watched(self, patterns: Collection[str]) -> list[str]:
-        """Those that the config still asks for."""
-        wild = [re.escape(pattern).replace(r"\*", ".*") for pattern in patterns if "*" in pattern]
-        asked = re.compile("|".join(wild)) if wild else None
-        named = set(patterns)
-        return [name for name in self.features if name in named or (asked and asked.fullmatch(name))]
 
     def meet(self, names: Iterable[str]) -> None:
         for name in names:

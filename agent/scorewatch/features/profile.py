@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -56,24 +55,27 @@ class Profile:
     def __init__(self, panes: list[Accumulator], known: Known) -> None:
         self._merged = panes[0] if len(panes) == 1 else Accumulator(LAYOUTS, panes)
         self._known = known
+        self._tables: dict[str, Bins] = {}
 
-    def by_slot(self, names: Sequence[str]) -> Sums:
-        """Each array has a row for each half hour of the day, and a column for each of these features."""
-        keys, values, _ = self._merged.table("by slot")
+    def by_span(self, names: Sequence[str], slots: int) -> Array:
+        """The `Sums` of these features, by field, span and feature. The day is cut into spans of so many half hours."""
+        keys, values, _ = self._table("by slot")
         ids = np.array([feature_id(name) for name in names])
         order = ids.argsort()
         columns = order[ids[order].searchsorted(keys >> SLOT_BITS).clip(max=len(ids) - 1)]
         asked = ids[columns] == keys >> SLOT_BITS
-        sums = np.zeros((len(Sums._fields), SLOTS, len(names)))
-        sums[:, (keys & ((1 << SLOT_BITS) - 1))[asked], columns[asked]] = values[:, asked]
-        return Sums(*sums)
+        spans = (keys & ((1 << SLOT_BITS) - 1)) // slots
+        cells = (spans * len(names) + columns)[asked]
+        sums = [np.bincount(cells, field, SLOTS // slots * len(names)) for field in values[:, asked]]
+        return np.array(sums, np.float64).reshape(len(sums), -1, len(names))
 
-    @cached_property
-    def _tables(self) -> dict[str, Bins]:
-        return {name: self._merged.table(name) for name in LAYOUTS}
+    def _table(self, name: str) -> Bins:
+        if name not in self._tables:
+            self._tables[name] = self._merged.table(name)
+        return self._tables[name]
 
     def _range(self, table: str, low: int, high: int) -> tuple[Array, Array]:
-        keys, values, _ = self._tables[table]
+        keys, values, _ = self._table(table)
         start, end = keys.searchsorted((low, high))
         return keys[start:end] - low, values[:, start:end]
 

@@ -23,8 +23,12 @@ _BETTER_FOR_TWO = 1.12
 _SURE = 3.0  # standard errors, on the rows that it was not found on
 _ACCOUNTS_FOR = 0.4  # of the rise
 
+Cause = Literal["mix", "relation"]  # more of the rows are hard ones, or some rows have become harder
+
 
 class Condition(NamedTuple):
+    """A test of one feature, such as "`amount` over 500"."""
+
     column: int
     bins: Array  # which of them it takes
     text: str
@@ -33,7 +37,7 @@ class Condition(NamedTuple):
 class Slice(NamedTuple):
     """Its shares of the rows and its mean losses, before and now."""
 
-    cause: Literal["mix", "relation"]
+    cause: Cause
     text: str
     shares: tuple[float, float]
     losses: tuple[float, float]
@@ -159,25 +163,38 @@ def find_slice(before: Rows, now: Rows, names: Sequence[str], known: Known) -> S
     later = np.arange(rows.size) >= before.size
     bins, conditions = binned(rows, names, known)
     search, check = (_Half(rows, bins, later, rows.hashes % 2 == half) for half in (0, 1))
-    found = []
-    for score in _relation, _mix:
-        singles = search.best([], conditions, score)
-        best = singles[0][0]
-        chosen = [singles[0][1]]
-        for _, first in singles[:_TRIED] if score is _relation else ():
-            both, second = search.best([first], conditions, score)[0]
-            if both > max(best, singles[0][0] * _BETTER_FOR_TWO):
-                best = both
-                chosen = [first, second]
-        inside = check.sums(check.inside(chosen))
-        if float(score(inside, check.total - inside)) > _SURE:
-            found.append(_measured("relation" if score is _relation else "mix", chosen, inside, check.total))
-    return max(
-        (each for each in found if each.accounts_for >= _ACCOUNTS_FOR), key=lambda each: each.accounts_for, default=None
-    )
+    mix = _checked("mix", [search.best([], conditions, _mix)[0][1]], check)
+    # A new mix also raises the loss unevenly along other features, which would pass for a new relation.
+    if mix and mix.accounts_for > 0.5:
+        return mix
+    relation = _checked("relation", _worst_relation(search, conditions), check)
+    return max(filter(None, (relation, mix)), key=lambda each: each.accounts_for, default=None)
 
 
-def _measured(cause: Literal["mix", "relation"], conditions: list[Condition], inside: Array, total: Array) -> Slice:
+def _worst_relation(search: _Half, conditions: list[list[Condition]]) -> list[Condition]:
+    """One condition, or two where they score clearly better."""
+    singles = search.best([], conditions, _relation)
+    chosen = [singles[0][1]]
+    to_beat = singles[0][0] * _BETTER_FOR_TWO
+    for _, first in singles[:_TRIED]:
+        score, second = search.best([first], conditions, _relation)[0]
+        if score > to_beat:
+            to_beat = score
+            chosen = [first, second]
+    return chosen
+
+
+def _checked(cause: Cause, conditions: list[Condition], check: _Half) -> Slice | None:
+    """The slice, if it holds on rows that it was not found on."""
+    inside = check.sums(check.inside(conditions))
+    score = _mix if cause == "mix" else _relation
+    if float(score(inside, check.total - inside)) <= _SURE:
+        return None
+    found = _measured(cause, conditions, inside, check.total)
+    return found if found.accounts_for >= _ACCOUNTS_FOR else None
+
+
+def _measured(cause: Cause, conditions: list[Condition], inside: Array, total: Array) -> Slice:
     shares = inside[1] / total[1]
     losses = inside[2] / inside[1]
     rest = (total[2] - inside[2]) / (total[1] - inside[1])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 from scorewatch.columns import Array, Ragged, Table, constant, distinct_rows
+from scorewatch.events.feature_paths import asked_for
 from scorewatch.features import sample, tables
 from scorewatch.features.codes import NUMBERS, QUOTED, TEXTS
 from scorewatch.features.profile import Profile
@@ -23,7 +24,7 @@ def take_features(history: History, predictions: Table) -> tuple[Table, dict[str
     known.meet(
         column.removeprefix(prefix) for column in raw for prefix in (NUMBERS, TEXTS) if column.startswith(prefix)
     )
-    watched = {*known.watched(history.config.features)}
+    watched = set(watched_features(history))
     cells = {
         name: cells_of(predictions, name, feature.many) for name, feature in known.features.items() if name in watched
     }
@@ -67,7 +68,8 @@ def add_to_sample(history: History, rows: Table) -> None:
 
 
 def watched_features(history: History) -> list[str]:
-    return history.state.features.watched(history.config.features)
+    """Those of the known features that the config still asks for."""
+    return list(asked_for(tuple(history.state.features.features), tuple(history.config.features)))
 
 
 def profile_of(

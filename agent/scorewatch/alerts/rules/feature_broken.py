@@ -5,7 +5,7 @@ from scorewatch.alerts.feature_watch import Break, FeatureMemory, FeatureWatch
 from scorewatch.alerts.rule import GOOD, Finding, Findings, Rule, Runbook, Status
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.values import Severity
-from scorewatch.features.steps import Certainty
+from scorewatch.features.breaks import Certainty
 from scorewatch.features.tables import SLOT
 from scorewatch.formatting import number, with_interval
 from scorewatch.time import DAY
