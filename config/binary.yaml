@@ -17,7 +17,10 @@ monitors:
         ts: scored_at
         score: p_fraud
         version: model_version
-        censored: blocked  # a blocked payment can have no chargeback, so it takes no default label
+        # A blocked payment can have no chargeback, so it takes no default label. That hides PR-AUC, precision and
+        # recall, and `false_omission_rate` and `block_rate` page instead. Remove this if the model blocks nothing.
+        censored: blocked
+        # weight: weight  # brings them back, with a control group: see docs/alerts.md
     outcomes:
       # {"txn_id": "tx-1", "reported_at": "2026-03-20T08:00:00Z"}
       topic: chargebacks
@@ -25,11 +28,12 @@ monitors:
     horizon: 45d  # how long an outcome may take
     default_label: 0  # no chargeback means legitimate
     threshold: 0.5  # the score from which the model acts
-    costs: {false_positive: 5, false_negative: 120}
+    features: [region, amount]  # the model's inputs, each watched for breaks
+    # costs: {false_positive: 5, false_negative: 120}  # for the metric `cost`, which blocking hides too
     segments:
       - region
       - {field: amount, bands: [100, 1000]}
     windows: [1d, 7d, 28d]
     labels: {team: risk}  # on every alert, for routing
     alerts:  # added to the default rules
-      - {name: PrAucLow, metric: pr_auc, window: 7d, below: 0.4, for: 2h, severity: critical}
+      - {name: FraudGetsThrough, metric: false_omission_rate, window: 7d, view: projected, above: 0.005, for: 2h}
