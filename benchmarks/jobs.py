@@ -1,6 +1,7 @@
 """The benchmark jobs: seeded predictions and their outcomes, each file sorted by time.
 
-Predictions span seven days of March 2026. Each has exactly one outcome, up to 47 hours later and 6 on average.
+Predictions span seven days of March 2026, unless a job asks for more.
+Each has exactly one outcome, up to 47 hours later and 6 on average.
 `binary` is the reference job; `csv`, `parquet` and `mapped` hold the same events in other shapes.
 
     python -m benchmarks.jobs binary /tmp/binary --size 1000000
@@ -17,9 +18,9 @@ import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-START = np.datetime64("2026-03-02T00:00:00", "ms")
+END = np.datetime64("2026-03-09T00:00:00", "ms")
 HOUR_MS = 3_600_000
-SPAN_MS = 7 * 24 * HOUR_MS
+
 MEAN_DELAY_MS = 6 * HOUR_MS
 MAX_DELAY_MS = 47 * HOUR_MS
 VERSIONS = ["v1", "v2"]
@@ -105,14 +106,14 @@ JOBS = {
 }
 
 
-def write_job(name: str, folder: Path, size: int, seed: int = 0) -> tuple[Path, Path]:
+def write_job(name: str, folder: Path, size: int, seed: int = 0, days: int = 7) -> tuple[Path, Path]:
     """Write `size` predictions and as many outcomes to `folder`, and return the two paths."""
     if size < 1:
         raise ValueError(f"size is {size}; a job needs at least one prediction")
     job = JOBS[name]
     rng = np.random.default_rng(seed)
     ids = _uuids(rng, size)
-    predicted_at = START + np.sort(rng.integers(SPAN_MS, size=size))
+    predicted_at = END - np.timedelta64(days, "D") + np.sort(rng.integers(days * 24 * HOUR_MS, size=size))
     known_at = predicted_at + rng.exponential(MEAN_DELAY_MS, size).clip(1, MAX_DELAY_MS).astype(np.int64)
     version, region, device = (rng.choice(np.array(names, object), size) for names in (VERSIONS, REGIONS, DEVICES))
     output, truth = job.draw(rng, size)

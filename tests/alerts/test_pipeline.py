@@ -85,9 +85,9 @@ def test_live_silence_goes_by_the_wall_clock_and_by_the_rhythm_of_arrivals():
         observe("predictions", np.arange(live.wall - HOUR, live.wall, MINUTE), live)
         if not hour % 24:  # a nightly batch, whose own times are a minute apart
             observe("outcomes", np.arange(live.wall - DAY, live.wall, MINUTE), live)
-        story.engine.judge_streams({}, live)
+        story.engine.judge_streams(live)
     assert not story.incidents()
-    story.engine.judge_streams({}, Live(live.wall + 4 * HOUR, True, {}))
+    story.engine.judge_streams(Live(live.wall + 4 * HOUR, True, {}))
     assert [incident.name for incident in story.incidents()] == ["PredictionsSilent"]
 
 
@@ -95,7 +95,7 @@ def test_only_incidents_that_outlast_the_backlog_are_announced():
     story = Story(windows=["2d"], reference_days=7)
     for fall in [0] * 9 + [3] * 2 + [0] * 6 + [3] * 2:
         story.tell(fraud(story.random, fall=fall))
-    story.engine.judge_streams({}, Live(story.now, True, {}))
+    story.engine.judge_streams(Live(story.now, True, {}))
     assert [page.announced for page in story.pages] == [None, story.now]
 
 
@@ -136,7 +136,7 @@ def test_label_coverage_that_recovers_ends_its_alert():
 def test_a_model_that_was_silent_before_the_agent_started_is_not_healthy():
     story = Story()
     story.history.state.rhythms["predictions"].observe(np.arange(START, START + 5 * DAY, MINUTE))
-    story.engine.judge_streams({}, Live(START + 15 * DAY, True, {}))
+    story.engine.judge_streams(Live(START + 15 * DAY, True, {}))
     assert "for 10 days" in story.incidents("PredictionsSilent")[0].summary
 
 

@@ -5,18 +5,23 @@ where the errors have grown too, or where it persists.
 """
 
 import math
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 
 from scorewatch.alerts.incident import Incident
 from scorewatch.alerts.rule import GOOD, UNKNOWN, Finding, Findings, Rule, RulePace, Status, Subject
+from scorewatch.alerts.scene import Scene
+from scorewatch.columns import Array
+from scorewatch.config.rules import RuleOptions
 from scorewatch.config.values import Severity
 from scorewatch.formatting import number, with_interval
 from scorewatch.stats.change import Change, scaled
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.series import windows
+from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, FOREVER, duration_text, floor
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
@@ -41,6 +46,10 @@ class ChanceRule(Rule):
     onset = "sudden"
     growth: ClassVar[float]  # how many times the usual loss is no longer a storm's
 
+    def __init__(self, scene: Scene, options: RuleOptions) -> None:
+        super().__init__(scene, options)
+        self._losses_of = lru_cache(1)(self._losses)
+
     @property
     def keep_firing_for(self) -> int:
         given = self.options.keep_firing_for
@@ -64,20 +73,22 @@ class ChanceRule(Rule):
     def next_look(self, after: int) -> int:
         """The hours at which the last day's loss is far above the reference's."""
         day = floor(after, DAY)
-        task = self.config.task
         if self.history.day(WHOLE, day).samples + self.history.day(WHOLE, day - DAY).samples < _LEAST_ROWS:
             return FOREVER
         if firing := self.scene.firing(self.name):  # a fix is likeliest in the first days
             recent = any(after < incident.noticed_to + 7 * DAY for incident in firing.values())
             return floor(after, self.scene.slot) + self.scene.slot if recent else FOREVER
-        usual = task.usual_loss(self.scene.levels())
-        timeline = self.scene.timeline(WHOLE, day)
+        usual = self.config.task.usual_loss(self.scene.levels())
         if usual is None:
             return FOREVER
-        last = np.flatnonzero(timeline.ends > after)
-        spans = timeline.spans(timeline.starts.searchsorted(timeline.ends[last] - DAY), last)
-        high = spans.ends[task.reading_type.losses(spans) > self.growth * usual]
+        timeline = self.scene.timeline(WHOLE, day, self.pace)
+        high = timeline.ends[(self._losses_of(timeline) > self.growth * usual) & (timeline.ends > after)]
         return int(high[0]) if len(high) else FOREVER
+
+    def _losses(self, timeline: Timeline) -> Array:
+        """Over the day up to each slot's end."""
+        spans = timeline.spans(timeline.starts.searchsorted(timeline.ends - DAY), np.arange(len(timeline.ends)))
+        return self.config.task.reading_type.losses(spans)
 
     def judge(self, clock: int) -> Findings:
         scene = self.scene

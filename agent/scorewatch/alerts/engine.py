@@ -3,7 +3,7 @@
 A backlog is stepped through just as live traffic is, so a replay raises what the live agent would have.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from heapq import merge
 
 import msgspec
@@ -185,6 +185,7 @@ class Engine:
             ("provisional", state.provisional, clocks["predictions"], 0),
             ("projected", state.projected, min(clocks.values()), 0),
         ]
+        self.scene.until = {pace: until for pace, _, until, _ in paces}
         steps = [
             steps_of(pace, self._of_pace(pace), Period(max(last, history.state.first), until), delay, self._next_timer)
             for pace, last, until, delay in paces
@@ -229,6 +230,10 @@ class Engine:
         else:
             self.state.projected = step.clock
             self.scene.as_of = floor(step.clock, DAY)
+            if not step.clock % DAY and step.clock + DAY <= self.scene.until["projected"]:
+                for rule in self.rules.values():
+                    if rule.reads_days:
+                        self._judge_stream(rule, step.clock)
             if self.scene.young.matters and not step.clock % DAY:
                 self.history.state.settled = max(self.history.state.settled, step.clock - self.history.settle)
                 rules = [*(rule for rule in self.rules.values() if rule.reads_young_days), *rules]
@@ -328,11 +333,9 @@ class Engine:
             self._follow_rollbacks(period)
             follow_blocking(self.history, period)
 
-    def judge_streams(
-        self, outcome_hours: Mapping[int, tuple[int, int]], live: Live | None, ended: Collection[str] = ()
-    ) -> None:
+    def judge_streams(self, live: Live | None, ended: Collection[str] = ()) -> None:
         """Call after every read, since silence moves no clock. A replay has read the `ended` streams to the end."""
-        self.scene.outcome_hours = outcome_hours
+
         self.scene.live = live
         self.scene.ended = ended
         time = max(*self.history.state.clocks.values(), 0)
@@ -341,11 +344,15 @@ class Engine:
         for rule in self.rules.values():
             for episode in rule.episodes():
                 self.lifecycle.record(rule, episode)
-            if rule.pace == "streams" and (findings := rule.judge(time)) is not None:
-                self._findings[rule.name] = findings
-                self.lifecycle.update(rule, findings, time, time)
+            if rule.pace == "streams":
+                self._judge_stream(rule, time)
         if live and (live.caught_up or live.stalled):
             self.lifecycle.announce(live.wall)
+
+    def _judge_stream(self, rule: Rule, time: int) -> None:
+        if (findings := rule.judge(time)) is not None:
+            self._findings[rule.name] = findings
+            self.lifecycle.update(rule, findings, time, time)
 
     def _update(self, rule: Rule) -> None:
         history = self.history

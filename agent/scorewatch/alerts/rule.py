@@ -98,6 +98,7 @@ class Rule:
     subject: ClassVar[Subject]
     pace: RulePace  # it is judged at each midnight of that clock, and when `next_look` asks
     reads_young_days: ClassVar[bool] = False  # and where labels are slow, at each midnight of the slower clock too
+    reads_days: ClassVar[bool] = False  # with the pace of the streams, whether also at each midnight within a batch
     is_a_cause: ClassVar[bool] = False  # whether its alerts explain those of its family, so no warning hides them
     stops_verdicts: ClassVar[bool] = False  # whether the model cannot be vouched for while it fires
     outlives_traffic: ClassVar[bool] = False  # whether it speaks of versions that no longer serve

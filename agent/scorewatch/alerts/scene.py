@@ -10,13 +10,14 @@ from scorewatch.reference.reference import Reference
 from scorewatch.stats.change import Levels
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.timeline import Timeline
-from scorewatch.time import DAY, FOREVER, HOUR, NEVER
+from scorewatch.time import DAY, FOREVER, HOUR, NEVER, floor
 from scorewatch.windows.blocks import Blocks
 from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.versions import deploys
 from scorewatch.windows.young import Young
 
+_TIMELINE = 32 * DAY
 _NOT_TROUBLE = ("reference changed", "rolled back", "withdrawn")  # endings
 
 
@@ -41,6 +42,7 @@ class Scene:
         self.output = UsualOutput()
         self.rolled_back: frozenset[str] = frozenset()
         self.as_of = NEVER  # the last midnight that both clocks have passed
+        self.until: Mapping[str, int] = {}  # how far the clock of each pace is being stepped
         self.up_to_date = True  # false at the steps of a backlog, whose texts nobody would read
         self.live: Live | None = None
         self.ended: Collection[str] = ()  # the streams that a replay has read to their end
@@ -49,7 +51,7 @@ class Scene:
         self.panes_changed()
 
     def panes_changed(self) -> None:
-        self.timeline = lru_cache(8)(self._timeline)
+        self._timelines: dict[tuple[Scope, str], tuple[Period, Timeline]] = {}
         self.read = lru_cache(16)(self._read)
         self.projection = lru_cache(16)(self.young.projection)
         self.deploys = deploys(self.history)
@@ -61,9 +63,15 @@ class Scene:
             return self.history.read(scope, period, trust, self.rolled_back)
         return self.history.over(scope, self.history.panes.days(*period), self.rolled_back, trust)
 
-    def _timeline(self, scope: Scope, day: int) -> Timeline:
-        """Of this day and the one before."""
-        return self.history.timeline(scope, Period(day - DAY, day + DAY), self.slot)
+    def timeline(self, scope: Scope, day: int, pace: str) -> Timeline:
+        """Of this day and the one before, and in a backlog of the next days that this pace will come to."""
+        period, timeline = self._timelines.get((scope, pace), (Period(0, 0), None))
+        if timeline is None or not period.start < day < period.end:
+            last_day = min(max(floor(self.until.get(pace, day), DAY), day), day + _TIMELINE)
+            period = Period(day - DAY, last_day + DAY)
+            timeline = self.history.timeline(scope, period, self.slot)
+            self._timelines[scope, pace] = period, timeline
+        return timeline
 
     @property
     def slot(self) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.events.decoder import Decoded
-from scorewatch.events.faults import BLANK
+from scorewatch.events.faults import BLANK, IGNORED
 from scorewatch.feed.bulk import RECENT, readings
 from scorewatch.monitor import Arrivals, Reject
 from scorewatch.sources.packed import Packed
@@ -123,6 +123,19 @@ class Lane:
                 return int(each.progress[each.row + row])
             row -= len(each.progress) - each.row
         return FOREVER
+
+    def count_through(self, times: Array) -> tuple[Array, Array]:
+        """How many waiting events, and how many rejects, come no later than each of these times."""
+        events = np.zeros(len(times), int)
+        rejects = np.zeros(len(times), int)
+        before = NEVER
+        for each in self._waiting:
+            progress = np.append(before, each.progress)
+            events += each.progress[each.row :].searchsorted(times, "right")
+            records = [f.record for f in each.decoded.faults[each.fault :] if f.reason not in (BLANK, IGNORED)]
+            rejects += progress[each.decoded.records.searchsorted(records)].searchsorted(times, "right")
+            before = progress[-1]
+        return events, rejects
 
     def hand_over(self, limit: int, into: Arrivals, now: int) -> tuple[list[Table], list[Array]]:
         """The events up to a time, and their progress. Records that were left out among them are counted."""

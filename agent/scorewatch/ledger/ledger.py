@@ -177,6 +177,8 @@ class Ledger:
         if self.state.recount and self.state.recount.outcomes:
             change *= ~self._awaits_recount(outcomes)
         state = self.state
+        if len(state.hours) > 2 * _TALLIED_HOURS:  # only before adding, since rules go through all hours of a batch
+            state.hours = dict(sorted(state.hours.items())[-_TALLIED_HOURS:])
         hours, codes = dense_codes(outcomes["ts"] // HOUR)
         tallies = zip(
             hours.tolist(), np.bincount(codes, new).tolist(), np.bincount(codes, change).tolist(), strict=True
@@ -188,8 +190,7 @@ class Ledger:
             if waiting:
                 day = floor(hour * HOUR, DAY)
                 state.unmatched[day] = state.unmatched.get(day, 0) + int(waiting)
-        if len(state.hours) > 2 * _TALLIED_HOURS:
-            state.hours = dict(sorted(state.hours.items())[-_TALLIED_HOURS:])
+
         return int(change.sum())
 
     # Handing a day's rows out again, so that its panes can be made anew while events keep coming.

@@ -64,6 +64,7 @@ class MonitorLoop:
         if monitor.state.history.stale:
             monitor.renew_stale()
             news = True
+        monitor.engine.scene.outcome_hours = monitor.state.ledger.hours
         if self._judging and (news or monitor.state.history.loading):
             monitor.engine.advance(self.live)
         if news:
@@ -71,7 +72,7 @@ class MonitorLoop:
             self.unsaved = True
         if self._judging:
             ended = () if self._is_live else self.feed.drained
-            monitor.engine.judge_streams(monitor.state.ledger.hours, self.live, ended)
+            monitor.engine.judge_streams(self.live, ended)
         return news
 
     def _took(self, batch: Batch) -> None:

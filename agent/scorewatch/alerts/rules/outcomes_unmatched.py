@@ -27,6 +27,7 @@ class OutcomesUnmatched(Rule):
     default_margin = 0.2
     subject = "labels"
     pace = "streams"
+    reads_days = True
     memory_type = UnmatchedShares
     memory: UnmatchedShares
     runbook = Runbook(
@@ -41,7 +42,7 @@ class OutcomesUnmatched(Rule):
     def judge(self, clock: int) -> Findings:
         history = self.history
         memory = self.memory
-        end = min(history.state.clocks.values()) // HOUR
+        end = min(clock, *history.state.clocks.values()) // HOUR
         tallies = [self.scene.outcome_hours.get(hour, (0, 0)) for hour in range(end - 24, end)]
         total = sum(outcomes for outcomes, _ in tallies)
         if total < _LEAST_OUTCOMES:

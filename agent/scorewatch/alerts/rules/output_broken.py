@@ -1,30 +1,29 @@
 """The model's output is plainly broken. This needs no labels."""
 
 import math
-from functools import lru_cache
-from itertools import pairwise
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from scorewatch.alerts.output_spans import WHOLE_DAY, Spans, spans_by_day
 from scorewatch.alerts.rule import GOOD, Finding, Findings, Rule, Runbook, Status
 from scorewatch.alerts.scene import Scene
 from scorewatch.columns import Array
 from scorewatch.config.rules import RuleOptions
 from scorewatch.formatting import number
 from scorewatch.reference.outputs import LEAST_ROWS
-from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, FOREVER, NEVER, duration_text, floor
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 _DAYS_BEFORE_JUDGING = 2
 _SURE = 6.0  # standard errors
-_FEW_ROWS = 10
+
 _GROSS = 30.0  # times the usual value
 _NEARLY = 1.2
-_WHOLE_DAY = 0  # in place of a span's least rows
+
 _WORDS = {"output_mean": "mean output", "served_flag_rate": "flag rate"}
 
 
@@ -63,17 +62,6 @@ class OutputRanges(msgspec.Struct):
     mended: int = NEVER
 
 
-class Spans(NamedTuple):
-    """For each slot of a day, the latest slots that hold enough rows."""
-
-    size: int
-    starts: Array
-    ends: Array
-    rows: Array
-    statistics: dict[str, tuple[Array, Array]]  # means and their variances
-    constant: Array
-
-
 class OutputBroken(Rule):
     """A few rows show a gross break, or its fix, soonest. More rows, up to a whole day's, show a finer one."""
 
@@ -102,65 +90,31 @@ class OutputBroken(Rule):
 
     def __init__(self, scene: Scene, options: RuleOptions) -> None:
         super().__init__(scene, options)
-        self._spans_of = lru_cache(8)(self._find_spans)
+        self._spans_of = lru_cache(8)(partial(spans_by_day, self.config.catalogue.reading_type))
 
     def _scopes(self, day: int) -> list[Scope]:
         versions = self.history.serving(Period(day, day + DAY))
         return [WHOLE, *map(Scope, versions)] if len(versions) > 1 else [WHOLE]
 
     def _spans(self, scope: Scope, day: int) -> list[Spans]:
-        if self.history.day(WHOLE, day).predictions + self.history.day(WHOLE, day - DAY).predictions < _FEW_ROWS:
-            return []
-        return self._spans_of(self.scene.timeline(scope, day), day, self.memory.mended)
-
-    def _find_spans(self, timeline: Timeline, day: int, mended: int) -> list[Spans]:
-        through = np.append(0, timeline.total("predictions").cumsum())
-        today = np.flatnonzero(timeline.ends > day)
-        if not len(today):
-            return []
-        fresh = timeline.starts.searchsorted(np.maximum(timeline.ends[today] - DAY, mended))
-        sizes = []
-        firsts = []
-        lasts = []
-        for size in _FEW_ROWS, LEAST_ROWS:
-            first = through.searchsorted(through[today + 1] - size, "right") - 1
-            enough = first >= fresh
-            firsts += first[enough].tolist()
-            lasts += today[enough].tolist()
-            sizes.append((size, len(firsts)))
-        start = max(int(today[0]), int(timeline.starts.searchsorted(mended)))
-        if through[-1] - through[start] >= max((through[-1] - through[today[0]]) / 2, _FEW_ROWS):
-            firsts.append(start)
-            lasts.append(int(today[-1]))
-            sizes.append((_WHOLE_DAY, len(firsts)))
-        if not firsts:
-            return []
-        spans = timeline.spans(np.array(firsts), np.array(lasts))
-        rows = through[np.array(lasts) + 1] - through[firsts]
-        statistics, constant = self.config.catalogue.reading_type.output_statistics(spans)
-        found = []
-        for (_, first_span), (size, end) in pairwise([(0, 0), *sizes]):
-            part = slice(first_span, end)
-            own = {key: (means[part], variances[part]) for key, (means, variances) in statistics.items()}
-            ends = np.array([day + DAY]) if size == _WHOLE_DAY else spans.ends[part]
-            if end > first_span:
-                found.append(Spans(size, spans.starts[part], ends, rows[part], own, constant[part]))
-        return found
+        return self._spans_of(self.scene.timeline(scope, day, self.pace), self.memory.mended).get(day, [])
 
     def _outside(self, spans: Spans, key: str) -> Array | None:
-        """Which spans are surely far outside the range. None until there is one."""
+        """Which spans are surely far outside the range. None where none can be."""
         seen = self.memory.ranges.get(f"{key} {spans.size}")
         if seen is None or (age := int(spans.ends[-1]) - seen.since) < _DAYS_BEFORE_JUDGING * DAY:
             return None
         # Until a whole week has been seen, a weekend may well lie outside the range.
         factor = self.margin * (1.0 if age >= 7 * DAY else 2.0)
+        low, high = seen.widened(factor, key == "served_flag_rate")
+        lowest, highest = spans.extremes[key]
+        if low <= lowest and highest <= high:
+            return None
         means, variances = spans.statistics[key]
         noise = _SURE * np.sqrt(variances)
-        low, high = seen.widened(factor, key == "served_flag_rate")
         outside = (means - noise > high) | (means + noise < low)
-        if outside.any():
-            low, high = seen.widened(2 * factor)
-            outside &= (spans.rows >= LEAST_ROWS) | (means - noise > high) | (means + noise < low)
+        low, high = seen.widened(2 * factor)
+        outside &= (spans.rows >= LEAST_ROWS) | (means - noise > high) | (means + noise < low)
         return np.asarray(outside)
 
     def next_look(self, after: int) -> int:
@@ -170,10 +124,12 @@ class OutputBroken(Rule):
         looks = [FOREVER]
         for scope in self._scopes(day):
             for spans in self._spans(scope, day):
-                odd = spans.constant & (spans.rows >= LEAST_ROWS) & (self.memory.varied.get(spans.size) != FOREVER)
-                for key in spans.statistics:
-                    odd = odd if (outside := self._outside(spans, key)) is None else odd | outside
-                looks += spans.ends[odd & (spans.ends > after)][:1].tolist()
+                signs = [self._outside(spans, key) for key in spans.statistics]
+                if spans.any_constant and self.memory.varied.get(spans.size) != FOREVER:
+                    signs.append(spans.constant & (spans.rows >= LEAST_ROWS))
+                for odd in signs:
+                    if odd is not None:
+                        looks += spans.ends[odd & (spans.ends > after)][:1].tolist()
         return min(looks)
 
     def judge(self, clock: int) -> Findings | None:
@@ -200,13 +156,13 @@ class OutputBroken(Rule):
         memory = self.memory
         status = Status.UNKNOWN
         for spans in self._spans(scope, day):
-            at = np.flatnonzero(spans.ends == clock).tolist()
+            at = (spans.ends == clock).nonzero()[0].tolist()
             known = memory.breaks.get(scope)
             if at and (found := self._break_in(scope, spans, at[0])):
-                if known is None or known.size == spans.size or known.size == _WHOLE_DAY != spans.size:
+                if known is None or known.size == spans.size or known.size == WHOLE_DAY != spans.size:
                     memory.breaks[scope] = found
                 return found.finding._replace(anew=known is None)
-            if at and known and spans.size in (known.size, _WHOLE_DAY) and self._is_mended(known, spans, at[0]):
+            if at and known and spans.size in (known.size, WHOLE_DAY) and self._is_mended(known, spans, at[0]):
                 del memory.breaks[scope]
                 memory.mended = int(spans.starts[at[0]])
                 return GOOD
@@ -238,8 +194,8 @@ class OutputBroken(Rule):
         value = float(spans.statistics[known.key][0][at])
         own = ranges.get(f"{known.key} {spans.size}") or ranges[f"{known.key} {known.size}"]
         low, high = own.widened(math.sqrt(self.margin))
-        daily = ranges.get(f"{known.key} {_WHOLE_DAY}")
-        if daily and spans.size != _WHOLE_DAY and daily.low / _GROSS < known.value < daily.high * _GROSS:
+        daily = ranges.get(f"{known.key} {WHOLE_DAY}")
+        if daily and spans.size != WHOLE_DAY and daily.low / _GROSS < known.value < daily.high * _GROSS:
             low, high = daily.widened(_NEARLY)  # one lucky hour of a mild break can pass for a usual one
         return low <= value <= high
 
@@ -249,7 +205,7 @@ class OutputBroken(Rule):
         if not reading.constant_output:
             return False
         if size not in self.memory.varied:  # with no history, only one number for a whole day is surely wrong
-            return size == _WHOLE_DAY and self.config.task.numeric_output
+            return size == WHOLE_DAY and self.config.task.numeric_output
         profile = self.scene.output.profile
         shown = profile and (self.config.task.numeric_output or reading.outputs_are_classes)
         commonest = max(profile.shares) if profile and shown else 0.5
@@ -267,9 +223,9 @@ class OutputBroken(Rule):
             memory.ranges[name] = Seen(min(old.low, max(new.low, low)), max(old.high, min(new.high, high)), old.since)
         memory.yesterday = {}
         for spans in self._spans(WHOLE, day):
-            for key, (means, _) in spans.statistics.items():
-                if len(known := means[~np.isnan(means)]):
-                    memory.yesterday[f"{key} {spans.size}"] = Seen(float(known.min()), float(known.max()), day)
-            if (spans.constant & (spans.rows >= LEAST_ROWS)).any():
+            for key, (lowest, highest) in spans.extremes.items():
+                if not math.isnan(lowest):
+                    memory.yesterday[f"{key} {spans.size}"] = Seen(lowest, highest, day)
+            if spans.any_constant:
                 memory.varied[spans.size] = FOREVER
             memory.varied.setdefault(spans.size, day)

@@ -10,6 +10,7 @@ class TooManyValues(Rule):
     name = "TooManyValues"
     subject = "traffic"
     pace = "streams"
+    reads_days = True
     runbook = Runbook(
         fires=(
             "A segment has more values than `max_segment_values`, or there are over 200 versions. New ones are pooled."
@@ -19,10 +20,11 @@ class TooManyValues(Rule):
 
     def judge(self, clock: int) -> Findings:
         state = self.history.state
+        now = min(clock, state.clocks["predictions"])
         full = []
         for field, names in {"version": state.versions, **state.segments}.items():
             pooled = names.entries.get(OVERFLOW)
-            if pooled and pooled.last > state.clocks["predictions"] - DAY:
+            if pooled and pooled.first <= clock and pooled.last > now - DAY:
                 full.append(field)
         text = f"There are too many values of {' and '.join(full)}, so new ones pool as `{OVERFLOW}`."
         return {WHOLE: Finding(Status.BAD, text + " For a segment, raise `max_segment_values`.") if full else GOOD}

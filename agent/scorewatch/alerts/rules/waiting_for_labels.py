@@ -16,6 +16,7 @@ class WaitingForLabels(Rule):
     name = "WaitingForLabels"
     subject = "traffic"
     pace = "streams"
+    reads_days = True
     family = "silence"
     runbook = Runbook(
         fires=(

@@ -157,6 +157,7 @@ class Overview:
 
         stalled = {stream: why for each in self.manifests.values() for stream, why in each.progress.stalled.items()}
         live = Live(wall, self.caught_up(ends), stalled)
+        self.engine.scene.outcome_hours = state.ledger.hours
         self.engine.advance(live)
-        self.engine.judge_streams(state.ledger.hours, live)
+        self.engine.judge_streams(live)
         self.judgement.rules = self.engine.rule_states()
