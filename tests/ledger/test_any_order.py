@@ -156,4 +156,4 @@ def test_an_alert_is_withdrawn_when_corrections_remove_its_grounds(tmp_path):
         agent.send(outcomes=[event | {"ts": event["ts"] + SECOND, "actual": 11} for event in wrong[500:]])
         (alert,) = agent.save().summary()["alerts"]
     assert alert["ending"] == "withdrawn"
-    assert alert["fired_on"].startswith("MAE is 45") and alert["summary"].startswith("MAE is 90")
+    assert alert["fired_on"].startswith("MAE is 45") and alert["summary"] == alert["fired_on"]

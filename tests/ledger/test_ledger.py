@@ -137,8 +137,8 @@ def test_a_message_without_a_time_joins_the_latest_prediction_of_its_id_however_
 
 
 def test_one_id_holds_a_bounded_number_of_events(run):
-    served = [prediction("null", lead=n) for n in range(MAX_PREDICTIONS_PER_ID + 5)]
-    labels = [outcome("null", n * SECOND, n) for n in range(MAX_OUTCOMES_PER_ID + 7)]
+    served = [prediction("unknown", lead=n) for n in range(MAX_PREDICTIONS_PER_ID + 5)]
+    labels = [outcome("unknown", n * SECOND, n) for n in range(MAX_OUTCOMES_PER_ID + 7)]
     assert run(served, labels, distinct_by="lead").summary()["rejected"] == {
         "predictions": {"too_many_for_id": 5},
         "outcomes": {"too_many_for_id": 7},

@@ -15,7 +15,7 @@ _OUTWEIGH = 3.5
 _OUTWEIGH_LARGE = 12
 _LARGE_CELLS = 100_000
 _MAX_RUN_CELLS = 10_000_000  # about 70 MB, which bounds the time and memory of a merge
-_SPILL_CELLS = 4_000_000
+_SPILL_CELLS = _MAX_RUN_CELLS // 3  # a larger run may never merge
 _NEIGHBOURS = 30 * DAY  # runs further apart never merge, so that old ones are left in peace
 
 
@@ -80,7 +80,7 @@ class RunIndex:
         """Add rows that are sorted by key. The newest runs merge once they outweigh their largest a few times over."""
         if not table.size:
             return
-        self.runs.append(Run.of(table, self._fetch))
+        self._append(table)
         middle = self.runs[-1].label.middle
         near = self.overlapping(middle - _NEIGHBOURS, middle + _NEIGHBOURS)
         merging = 0
@@ -111,9 +111,13 @@ class RunIndex:
         del order
         self.runs = [run for run in self.runs if run not in runs]
         if merged.size:
-            self.runs.append(Run.of(merged, self._fetch))
-            if self.runs[-1].label.cells > _SPILL_CELLS:
-                self.runs[-1].write(self._folder)
+            self._append(merged)
+
+    def _append(self, table: Table) -> None:
+        """A large run goes to disk at once, since a replay makes no checkpoint that would move it there."""
+        self.runs.append(Run.of(table, self._fetch))
+        if self.runs[-1].label.cells > _SPILL_CELLS:
+            self.runs[-1].write(self._folder)
 
     def remove(self, runs: list[Run], unwanted: Callable[[Table], Array]) -> None:
         for run in runs:

@@ -98,14 +98,21 @@ class Accumulator:
         if self._factors:
             tables = zip((source.table(name) for source in self._sources), self._factors, strict=True)
             return [Bins(table.keys, table.values * factor, table.shift) for table, factor in tables]
-        return [*(part for source in self._sources for part in source._to_merge(name)), *loose]
+        if not self._sources:
+            return loose
+        return [part for source in self._sources for part in source._to_merge(name)] + loose
 
     def _to_merge(self, name: str) -> list[Bins | Entries]:
-        """A pane with a few small additions hands them on as they are, which saves a merge of its own."""
-        loose = self._loose.get(name, [])
-        if name not in self._merged and 0 < len(loose) <= _FEW_PARTS and self._loose_keys < _FEW_KEYS:
-            return loose
+        """A few small parts are handed on as they are, which saves a merge of their own."""
+        if name not in self._merged and len(self._sources) <= _FEW_PARTS and not self._factors:
+            parts = self.parts(name)
+            if len(parts) <= _FEW_PARTS and sum(len(part.keys) for part in parts) < _FEW_KEYS:
+                return parts
         return [self._compact(name)]
+
+    @property
+    def has_sources(self) -> bool:
+        return bool(self._sources)
 
 
 class Addition:

@@ -303,7 +303,7 @@ class History:
     ) -> Reading:
         """Some whole days together."""
         readings = [self.day(scope, day, trust=trust, without=without) for day in days]
-        readings = [reading for reading in readings if reading.predictions]
+        readings = [reading for reading in readings if reading.accumulator.has_sources]
         if len(readings) == 1:
             return readings[0]
         span = sum(reading.span for reading in readings) or DAY
