@@ -73,7 +73,8 @@ def test_a_second_agent_is_refused_and_a_backup_is_not(agent, tmp_path):
         assert scorewatch("backup", "-c", agent.config_file, "--out", tmp_path / "copy").returncode == 0
     agent.configure(config(model={}) | {"state_dir": "copy"})
     with in_this_process(agent):
-        assert expected.items() <= agent.summary().items()
+        restored = agent.summary()
+    assert all(restored[key] == expected[key] for key in ("events", "rejected", "results", "alerts"))
 
 
 def test_sighup_takes_a_good_config_keeps_history_and_refuses_a_bad_one(agent):

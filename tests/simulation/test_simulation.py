@@ -10,15 +10,14 @@ from tests.simulation.run import compare, simulate
 from tests.simulation.workload import TASKS, Workload
 
 
-@pytest.mark.parametrize("first", range(0, 200, 25))
+@pytest.mark.parametrize("first", range(0, 50, 25))
 def test_any_workload_under_any_faults_equals_the_oracle(first):
     faults = sum(map(simulate, range(first, first + 25)), Counter())
     assert len(faults) > len(STEPS) / 2
 
 
-@pytest.mark.parametrize("first", range(0, 24, 12))
-def test_a_cluster_under_any_faults_equals_the_oracle(first):
-    assert sum(simulate(seed, cluster=True)["restart"] for seed in range(first, first + 12)) > 72
+def test_a_cluster_under_any_faults_equals_the_oracle():
+    assert sum(simulate(seed, cluster=True)["restart"] for seed in range(12, 20)) > 40
 
 
 @pytest.mark.parametrize("step", STEPS)

@@ -43,9 +43,8 @@ def test_values_past_the_cap_pool_until_old_ones_have_left_every_window():
     names = Names()
 
     def named(values, day, active_from):
-        codes = names.codes(
-            Coded(np.arange(len(values)), values), day * DAY + np.arange(len(values)), 2, active_from * DAY
-        )
+        places = np.arange(len(values))
+        codes = names.codes(Coded(places, values), day * DAY + places, 2, active_from * DAY, places * 0)
         return [names.by_code()[code] for code in codes]
 
     assert named(["a", "b", "c"], 0, -9) == ["a", "b", OVERFLOW]

@@ -12,12 +12,11 @@ from scorewatch.stats.reading import Reading
 from scorewatch.stats.timeline import Timeline
 from scorewatch.time import DAY, FOREVER, HOUR, NEVER, floor
 from scorewatch.windows.blocks import Blocks
-from scorewatch.windows.history import History, Period, Trust
+from scorewatch.windows.history import LONGEST_BATCH, History, Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.versions import deploys
 from scorewatch.windows.young import Young
 
-_TIMELINE = 32 * DAY
 _NOT_TROUBLE = ("reference changed", "rolled back", "withdrawn")  # endings
 
 
@@ -67,7 +66,7 @@ class Scene:
         """Of this day and the one before, and in a backlog of the next days that this pace will come to."""
         period, timeline = self._timelines.get((scope, pace), (Period(0, 0), None))
         if timeline is None or not period.start < day < period.end:
-            last_day = min(max(floor(self.until.get(pace, day), DAY), day), day + _TIMELINE)
+            last_day = min(max(floor(self.until.get(pace, day), DAY), day), day + LONGEST_BATCH)
             period = Period(day - DAY, last_day + DAY)
             timeline = self.history.timeline(scope, period, self.slot)
             self._timelines[scope, pace] = period, timeline

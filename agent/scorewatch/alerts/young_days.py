@@ -33,10 +33,6 @@ class YoungChange(NamedTuple):
     def look(self) -> Look:
         return Look(self.period.start, self.change.shift, self.change.error)
 
-    @property
-    def onset(self) -> str:
-        return "sudden" if self.period.end - self.period.start <= _SUDDEN_WITHIN else "gradual"
-
     def text(self, metric: Metric) -> str:
         projection = self.projection
         days = duration_text(self.period.end - self.period.start)
@@ -82,6 +78,14 @@ class YoungDays:
         sure = [found for found in all_found if found and found.change.beyond(z + _extra_doubt(found))]
         sure.sort(key=lambda found: -found.change.z)
         return next((found for found in sure if self.is_the_models(found) and self._lasts(found, least_days)), None)
+
+    def beginning(self, found: YoungChange) -> tuple[int, str]:
+        """When a fall began. It is gradual if that is long ago, or if the days before its window had a part of it."""
+        start = found.period.start
+        before = self.over(Period(start - _SUDDEN_WITHIN, start))
+        if before and before.change.z > _ALSO_BY_AGE and before.change.shift > found.change.shift / 4:
+            return before.period.start, "gradual"
+        return start, "sudden" if self._now - start <= _SUDDEN_WITHIN else "gradual"
 
     def is_the_models(self, found: YoungChange) -> bool:
         """It must stand whether the number of labels tells of delay or of outcomes, and with traffic allowed for."""

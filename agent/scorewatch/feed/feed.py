@@ -12,7 +12,7 @@ from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.events.decoder import Decoder
 from scorewatch.feed.lane import LaneState
 from scorewatch.feed.stream import Inlet, Stream, lane_prefixes, own_cursors
-from scorewatch.feed.stretch import calm_days, longest_stretch
+from scorewatch.feed.stretch import Stretch
 from scorewatch.monitor import Batch
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Cursor, Selective, Source
@@ -66,8 +66,7 @@ class Feed:
         # A user's rule on unsettled windows must not see labels from much later than the time at which it is judged.
         provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
         self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE
-        self._stretches = all(rule.view == "settled" for rule in config.alerts)
-        self._first = FOREVER  # the time of the first event that this feed handed over
+        self._stretch = Stretch() if all(rule.view == "settled" for rule in config.alerts) else None
         self._live = live
         self.until = FOREVER  # no later event is handed over
         self._predicted = any(lane.progress > NEVER for lane in state.lanes["predictions"].values())
@@ -109,14 +108,14 @@ class Feed:
         """The time at which the next batch is full."""
         lanes = [lane for stream in self.streams.values() for lane in stream.lanes.values() if lane.rows]
         first = min((lane.next_time for lane in lanes), default=FOREVER)
-        stretch = longest_stretch(first - self._first) if self._stretches else self._slice
+        stretch = self._stretch.longest(first) if self._stretch else self._slice
         sharing = sum(lane.next_time <= first + stretch for lane in lanes)
         full = (lane.time_of_row(self.batch_rows // sharing) for lane in lanes)
         return min([ceil(first, self._slice) + stretch - self._slice, self.until, *full])
 
     def _calm_until(self, end: int) -> int:
         first = self.next_time
-        if not self.rows or end - first <= DAY:
+        if not (self._stretch and self.rows) or end - first <= DAY:
             return end
         midnights = np.arange(ceil(first, DAY), end + DAY, DAY)
         outcomes = np.zeros(len(midnights), int)
@@ -127,13 +126,14 @@ class Feed:
                 rejects += own_rejects
                 if name == "outcomes":
                     outcomes += events
-        return min(int(midnights[calm_days(outcomes, rejects) - 1]), end)
+        return min(self._stretch.calm_until(midnights, outcomes, rejects), end)
 
     def batch(self, now: int) -> Batch:
         end = self._calm_until(min(self._end(), self._limit))
         batch = {name: stream.hand_over(end, now) for name, stream in self.streams.items()}
         predictions, outcomes = (batch[name] for name in STREAMS)
-        self._first = min([self._first, *predictions.times[:1].tolist()])
+        if self._stretch:
+            self._stretch.follow(predictions.times, outcomes.times)
         # A file without times says only that its labels were in when it was read, so there the predictions lead.
         self._state.untimed_read = max(self._state.untimed_read, self.streams["outcomes"].untimed_read)
         covered = min(predictions.clock, self._state.untimed_read, self.streams["outcomes"].complete_until)

@@ -225,5 +225,8 @@ def _with_block_bias(found: Reference, lesson: Lesson) -> Reference:
 
 
 def baseline_of(metric: Metric, level: Level, noise: Noise) -> Baseline:
-    blocks = max(level.days / noise.days, 1.0) if level.days else math.inf
-    return Baseline(scaled(metric, level.value)[0] + level.block_bias, blocks, noise)
+    centre, slope = scaled(metric, level.value)
+    blocks = level.days / noise.days if level.days else math.inf
+    if level.days == 1 and level.variance and slope:  # a holdout has no times, so its rows say how much it is worth
+        blocks = noise.sampling / (level.variance * slope**2)
+    return Baseline(centre + level.block_bias, max(blocks, 1.0), noise)

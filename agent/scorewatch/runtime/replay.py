@@ -16,7 +16,7 @@ from scorewatch.review.document import Review
 from scorewatch.review.review import WEEK, Reviewer
 from scorewatch.runtime.loop import MonitorLoop
 from scorewatch.sources.files import Files
-from scorewatch.time import DAY, FOREVER, ceil, duration_text, wall_clock
+from scorewatch.time import DAY, FOREVER, NEVER, ceil, duration_text, wall_clock
 
 _A_MONDAY = 4 * DAY
 _FEW = 10  # so few rejects are listed with the result, whatever their share
@@ -88,7 +88,7 @@ def _review_if_due(loop: MonitorLoop, reviews: list[Review], now: int) -> None:
     feed = loop.feed
     monitor = loop.monitor
     feed.read(now)
-    if feed.next_time <= feed.until < FOREVER or feed.next_time == FOREVER:
+    if feed.next_time in (NEVER, FOREVER) or feed.next_time <= feed.until < FOREVER:
         return
     if feed.until < FOREVER and monitor.state.history.newest > feed.until - WEEK:
         review = Reviewer("", monitor.engine, monitor.state.rejected).verdict()

@@ -25,6 +25,7 @@ from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
 
 MAX_VERSIONS = 200
+LONGEST_BATCH = 32 * DAY  # of a backlog
 _MAX_INCOMPLETE_PERIODS = 1000
 _REVIEW_SPAN = 14 * DAY
 
@@ -149,15 +150,14 @@ class History:
         state = self.state
         state.newest = max(state.newest, int(ts.max()))
         state.scored = state.scored or self.config.task.has_scores(predictions)
-        coded = {
-            "version": state.versions.codes(
-                predictions["version"], ts, MAX_VERSIONS * self.spare_values, self.active_from
-            )
-        }
+        days_on = (ts - state.clocks["predictions"]).clip(0, LONGEST_BATCH) // DAY
+        limit = MAX_VERSIONS * self.spare_values
+        coded = {"version": state.versions.codes(predictions["version"], ts, limit, self.active_from, days_on)}
+        limit = self.config.max_segment_values * self.spare_values
         for segment in self.config.segments:
             column = f"segment {segment.name}"
-            limit = self.config.max_segment_values * self.spare_values
-            coded[column] = state.segments[segment.name].codes(predictions[column], ts, limit, self.active_from)
+            names = state.segments[segment.name]
+            coded[column] = names.codes(predictions[column], ts, limit, self.active_from, days_on)
         return Table(predictions | coded)
 
     def add(self, addition: Addition, rows: Table) -> None:

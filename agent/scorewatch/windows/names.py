@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from scorewatch.columns import Array, Coded
-from scorewatch.time import FOREVER, NEVER
+from scorewatch.time import DAY, FOREVER, NEVER
 
 OVERFLOW = "(other)"
 
@@ -31,8 +31,20 @@ class Names(msgspec.Struct):
     # A code is never used twice, and 0 marks ledger rows from before the field was tracked.
     next_code: int = 1
 
-    def codes(self, text: Coded, ts: Array, limit: int, active_from: int) -> Array:
-        """Values not seen since `active_from` have left every window, and do not count towards the limit."""
+    def codes(self, text: Coded, ts: Array, limit: int, active_from: int, days_on: Array) -> Array:
+        """Values not seen since `active_from` have left every window, and do not count towards the limit.
+
+        `days_on` says for each row by how many days a long batch will have moved that time when it comes to the row.
+        """
+        if len(self.entries) + len(text.names) <= limit or not days_on.any():
+            return self._codes(text, ts, limit, active_from)
+        codes = np.zeros(len(ts), np.uint32)
+        for days in np.unique(days_on).tolist():
+            rows = np.flatnonzero(days_on == days)
+            codes[rows] = self._codes(Coded(text.codes[rows], text.names), ts[rows], limit, active_from + days * DAY)
+        return codes.astype(np.min_scalar_type(self.next_code))
+
+    def _codes(self, text: Coded, ts: Array, limit: int, active_from: int) -> Array:
         rows = np.bincount(text.codes, minlength=len(text.names))
         first = np.full(len(rows), FOREVER)
         last = np.full(len(rows), NEVER)

@@ -108,7 +108,8 @@ class QualityFell(FallRule):
         least_days = self.config.persistence // DAY
         young = self._young(scope, metric, margin)
         if young and (fall := young.fall(z, least_days)):
-            return Finding(Status.BAD, fall.text(metric), metric.key, fall.period, fall.onset)
+            since, onset = young.beginning(fall)
+            return Finding(Status.BAD, fall.text(metric), metric.key, Period(since, fall.period.end), onset)
         finding = self.find_settled(scope, metric, days, margin, z, least_days)
         if finding.status == Status.GOOD and (collapse := self._collapse_margin(metric)):
             finding = self.find_settled(scope, metric, days, collapse, _COLLAPSE_SURE, 1)

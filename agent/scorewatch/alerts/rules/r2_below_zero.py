@@ -17,7 +17,7 @@ class R2BelowZero(ChanceRule):
     runbook = Runbook(
         fires=(
             "R² is surely below 0, so the period's own mean would do better than the model: over a day in which the "
-            "errors are four times their usual size, over five days in which they have doubled, over four weeks, or "
+            "errors are four times their usual size, over `persistence` with errors doubled, over four weeks, or "
             "from the start."
         ),
         margin="0, how far below, as log(1 − R²)",

@@ -50,13 +50,24 @@ class RejectsRising(Rule):
             memory.reason[stream] = report.rejected.most_common(1)[0][0]
         blocks = memory.blocks.setdefault(stream, [(0, 0)])
         if blocks[-1][0] >= _BLOCK_RECORDS:
+            blocks[-1] = self._cut_down(stream, *blocks[-1])
             blocks.append((0, 0))
         blocks[-1] = blocks[-1][0] + report.records, blocks[-1][1] + report.rejected.total()
         if len(blocks) > _BLOCKS:
-            records, rejects = blocks.pop(0)
-            if not self._too_many(stream, records, rejects):
-                all_records, all_rejects = memory.usual.get(stream, (0, 0))
-                memory.usual[stream] = all_records + records, all_rejects + rejects
+            self._take_as_usual(stream, *blocks.pop(0))
+
+    def _cut_down(self, stream: str, records: int, rejects: int) -> tuple[int, int]:
+        """A large batch without trouble counts as one block, or it would hide what comes after it."""
+        if self._too_many(stream, records, rejects):
+            return records, rejects
+        kept = rejects * _BLOCK_RECORDS // records
+        self._take_as_usual(stream, records - _BLOCK_RECORDS, rejects - kept)
+        return _BLOCK_RECORDS, kept
+
+    def _take_as_usual(self, stream: str, records: int, rejects: int) -> None:
+        if not self._too_many(stream, records, rejects):
+            all_records, all_rejects = self.memory.usual.get(stream, (0, 0))
+            self.memory.usual[stream] = all_records + records, all_rejects + rejects
 
     def merge(self, shards: Sequence[RejectTallies]) -> None:
         """The shard with most rejects speaks for each stream."""

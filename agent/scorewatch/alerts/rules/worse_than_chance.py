@@ -18,7 +18,7 @@ class WorseThanChance(ChanceRule):
     runbook = Runbook(
         fires=(
             "ROC-AUC is surely below 0.5; for a multiclass model or one without scores, MCC below 0. That is over a "
-            "day far outside the model's usual swings, over five days, or from the start."
+            "day far outside the model's usual swings, over `persistence`, or from the start."
         ),
         margin="0, how far below chance",
         steps=(
