@@ -169,3 +169,14 @@ def test_bad_cell_rejects_no_row():
     records = table(b"ID,ts,Score,City", b"a,%b,0.5,K\xf6ln" % TS.encode())
     decoder = decoder_for("*")
     assert (decoder.decode(records, NOW).faults, list(features_of(decoder, records))) == ([], ["City"])
+
+
+@pytest.mark.parametrize("place", [lambda inputs: inputs, lambda inputs: {"in": inputs}], ids=["flat", "nested"])
+def test_many_named_features_are_read_from_among_other_keys_in_any_order(place):
+    inputs = {f"x{number}": number for number in range(100)} | {"": 1, 'odd"key': [2]}
+    prefix = "in." if place({}) else ""
+    expected = {f"{prefix}x{number}": [str(number)] * 2 + [None] for number in range(0, 100, 2)}
+    records = lines(PLAIN | place(inputs), place(dict(reversed(inputs.items()))) | PLAIN, PLAIN | {"new": 1})
+    decoder = decoder_for(list(expected))
+    for _ in range(2):
+        assert features_of(decoder, records) == expected

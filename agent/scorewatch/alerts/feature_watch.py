@@ -17,7 +17,8 @@ from scorewatch.windows.feature_panes import profile_of, watched_features
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import FEATURES, WHOLE
 
-_SPAN_ROWS = 100  # in a part of a day
+_SPAN_ROWS = 100  # in a part of a day, on average
+_LEAST_SPAN_ROWS = 50  # to judge a part of a day, or a version
 _SPAN_SLOTS = (1, 2, 4, 8, 16)  # half hours
 _WEEK = 7 * DAY
 _ACCEPTED_AFTER = _WEEK  # a step that does no harm is a new season
@@ -79,16 +80,21 @@ class FeatureWatch:
         """Of the whole traffic, and of each version where there are several."""
         notes = self._scene.notes
         if notes.get((FEATURES, slots), (None,))[0] != day:
-            versions = self._history.serving(Period(day, day + DAY))
-            parts = [None, *versions] if len(versions) > 1 else [None]
+            parts = [None, *self._versions_apart(day)]
             notes[FEATURES, slots] = day, [self._judge_spans(day, slots, version) for version in parts]
         return cast(list[Spans], notes[FEATURES, slots][1])
+
+    def _versions_apart(self, day: int) -> list[str]:
+        if not self._memory.breaks and self._history.day(WHOLE, day).predictions < _LEAST_SPAN_ROWS:
+            return []
+        versions = self._history.serving(Period(day, day + DAY))
+        return versions if len(versions) > 1 else []
 
     def _judge_spans(self, day: int, slots: int, version: str | None) -> Spans:
         profile = profile_of(self._history, [day], version)
         table = profile.by_span(self._names, slots)
         if slots < SLOTS or version is not None:
-            table[:, table[0] < _SPAN_ROWS / 2] = 0
+            table[:, table[0] < _LEAST_SPAN_ROWS] = 0
         sums = Sums(*table)
         figures = Figures.of(sums)
         if slots == SLOTS:

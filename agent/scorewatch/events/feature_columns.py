@@ -1,6 +1,7 @@
 """Raw feature values as typed columns. No value is ever refused: what is no number is text."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from scorewatch.features.codes import NUMBERS, QUOTED, TEXTS
 _NO_VALUE = {"", "nan", "null", "n/a", "<na>", "\\n", "inf", "-inf", "infinity", "-infinity"}
 _LARGEST = 1e100  # a square of more might overflow
 _NOT_SCALAR = "(a list or an object)"
-_PROBED_VALUES = 64
+_PLAIN_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d{1,2})?$"
+_PROBED_VALUES = 64  # to tell a column of words, which Arrow is slow to refuse as numbers
 
 
 def feature_columns(features: Mapping[str, Values], decimal_comma: bool) -> dict[str, Any]:
@@ -54,22 +56,30 @@ def _finite(numbers: Array) -> Array:
 
 
 def _from_texts(values: Values, decimal_comma: bool) -> tuple[Array | None, Coded | None]:
-    if values.type == pa.string() and not decimal_comma and (numbers := _all_numbers(values)) is not None:
-        return _finite(numbers), None
+    """Arrow reads the plain numbers, of which CSV is full. Only the other distinct values are read one by one."""
+    plain = None
+    if values.type == pa.string() and not decimal_comma and pc.any(_is_plain(values[:_PROBED_VALUES])).as_py():
+        with suppress(pa.ArrowInvalid):
+            return _finite(_cast(values, pc.not_equal(values, ""))), None
+        is_plain = _is_plain(values)
+        plain = _cast(values, is_plain)
+        values = pc.if_else(is_plain, None, values)
     coded = raw.coded(values)
-    numbers, texts = _read_names(coded.names, decimal_comma)
-    number_column = None if np.isnan(numbers).all() else numbers.take(coded.codes)
-    return number_column, Coded(coded.codes, texts) if any(texts) else None
+    by_name, texts = _read_names(coded.names, decimal_comma)
+    numbers = plain
+    if not np.isnan(by_name).all():
+        others = by_name.take(coded.codes)
+        numbers = others if plain is None else np.fmax(plain, others)  # at most one of the two is not NaN
+    return None if numbers is None else _finite(numbers), Coded(coded.codes, texts) if any(texts) else None
 
 
-def _all_numbers(strings: Values) -> Array | None:
-    """As from CSV, where all is text. Arrow is slow to refuse a column of words, so a few values are tried first."""
-    try:
-        for part in strings[:_PROBED_VALUES], strings:
-            numbers = pc.if_else(pc.equal(part, ""), None, part).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    return np.asarray(numbers.to_numpy(zero_copy_only=False))
+def _is_plain(strings: Values) -> Values:
+    return pc.match_substring_regex(strings, _PLAIN_NUMBER)
+
+
+def _cast(strings: Values, chosen: Values) -> Array:
+    """NaN for those that are not chosen."""
+    return np.asarray(pc.if_else(chosen, strings, None).cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def _read_names(names: list[str], decimal_comma: bool) -> tuple[Array, list[str]]:
@@ -80,7 +90,7 @@ def _read_names(names: list[str], decimal_comma: bool) -> tuple[Array, list[str]
         _one_spelling(name) if no_number and name.lower() not in _NO_VALUE else ""
         for name, no_number in zip(stripped, np.isnan(numbers).tolist(), strict=True)
     ]
-    return _finite(numbers), texts
+    return numbers, texts
 
 
 def _one_spelling(text: str) -> str:

@@ -15,7 +15,7 @@ from scorewatch.events.faults import BLANK, NOT_UTF8, Fault, excerpt
 from scorewatch.events.feature_paths import FeaturePaths
 from scorewatch.events.formats.json_shape import Piece, Shape
 from scorewatch.events.formats.records import Records, column
-from scorewatch.events.paths import UNREADABLE, steps
+from scorewatch.events.paths import UNREADABLE
 from scorewatch.events.values import Values
 from scorewatch.sources.packed import Packed
 from scorewatch.sources.source import MAX_RECORD_BYTES, TOO_LARGE, Chunk
@@ -92,11 +92,9 @@ class Json:
             features.survey(self._each(lines, _WHOLE, _WHOLE_TOLERANT, dict, Records(0)))
         if features.revision != self._revision:
             self._revision = features.revision
-            # A struct finds a key at once only if it is the next of its own, so they follow the records' order.
-            sample = lines[0] or b""
-            paths = dict.fromkeys([*self._own_paths, *features.paths])
-            self._paths = sorted(paths, key=lambda path: sample.find(f'"{steps(path)[-1]}"'.encode()))
-            self._shape = Shape(self._paths, features)
+            self._paths = list(dict.fromkeys([*self._own_paths, *features.paths]))
+            (example,) = self._each(lines[:1], _WHOLE, _WHOLE_TOLERANT, dict, Records(0))
+            self._shape = Shape(self._paths, features, example)
 
     def _each(
         self, lines: list[Any], decoder: Any, tolerant: Any, empty: Callable[[], Any], records: Records

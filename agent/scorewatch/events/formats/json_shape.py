@@ -1,6 +1,7 @@
 """Decoders that take from a JSON record only what some paths lead to, and skip the rest unread."""
 
 from collections.abc import Callable, Collection
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,8 @@ from scorewatch.events.paths import UNNAMEABLE, Route, Walk, routes
 
 _NO_OBJECT = str | list[Any] | int | float | bool | None
 _EMPTY = Literal[""] | tuple[()] | None
+_FEW_FIELDS = 32  # among so few, to search for a key in vain is cheaper than to keep its value
+_MOST_SPARE_FIELDS = 5000
 
 
 class _Slot(NamedTuple):
@@ -26,11 +29,12 @@ class Shape:
     That is a value under a key that has never had one, or a key in which a wildcard may find a feature.
     """
 
-    def __init__(self, paths: Collection[str], features: FeaturePaths | None = None) -> None:
+    def __init__(self, paths: Collection[str], features: FeaturePaths | None = None, example: Any = None) -> None:
+        """Records that have their keys in the order of the `example` are the quickest to decode."""
         self._getters: dict[Route, Callable[[Any], Any]] = {}
         self._met = features.met if features and features.searching else {}
         self._slots = self._slots_for([route for path in paths for route in routes(path)], ())
-        self._fields = _fields(self._slots)
+        self._fields = _fields(self._slots, example)
         struct = _struct(self._fields)
         self.decoder = msgspec.json.Decoder(struct)
         self.tolerant = msgspec.json.Decoder(struct, float_hook=float)  # to which 1e999 is infinite
@@ -123,14 +127,22 @@ def _fits(route: Route) -> bool:
     return bool(route) and isinstance(route[0], str) and not UNNAMEABLE.search(route[0])
 
 
-def _fields(slots: dict[str, _Slot]) -> dict[str, tuple[str, Any, Any]]:
-    """For each key a name, a type and a default."""
+def _fields(slots: dict[str, _Slot], example: Any = None) -> dict[str, tuple[str, Any, Any]]:
+    """For each key a name, a type and a default.
+
+    A struct finds a key at once only if it is the next of its own, and otherwise searches them all. So the fields
+    follow the example's order, and a wide struct has spare ones for the keys that no path leads to.
+    """
+    example = example if isinstance(example, dict) else {}
     fields: dict[str, tuple[str, Any, Any]] = {}
+    for number, key in enumerate(islice(example, _MOST_SPARE_FIELDS)):
+        if key in slots or (len(slots) > _FEW_FIELDS and _fits((key,))):
+            fields[key] = f"spare{number}", msgspec.Raw, None
     for key, (name, inner) in slots.items():
         if inner is None:
             fields[key] = name, Any, None
         else:
-            struct = _struct(_fields(inner))
+            struct = _struct(_fields(inner, example.get(key)))
             fields[key] = name, struct | _NO_OBJECT, struct()
     return fields
 
