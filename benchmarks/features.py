@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 
 from benchmarks.inputs import least_cost, replay_command
-from benchmarks.jobs import START, write_job
+from benchmarks.jobs import write_job
 from scorewatch.alerts.explanation import slice_of
 from scorewatch.columns import Table
 from scorewatch.tasks.binary.reading import sigmoid
@@ -38,19 +38,6 @@ def _add_features(predictions):
     narrow = predictions.rename(predictions.with_stem("narrow"))
     with narrow.open("rb") as lines, predictions.open("wb") as file:
         file.writelines(line[:-2] + tails[n % len(tails)] for n, line in enumerate(lines))
-
-
-def _spread_over_a_year(predictions, outcomes):
-    """Rewrites a job's week as 52 weeks. Each outcome keeps its delay."""
-    moved_by = {}
-    for path in predictions, outcomes:
-        events = [orjson.loads(line) for line in path.read_bytes().splitlines()]
-        for event in events:
-            time = np.datetime64(event["ts"].removesuffix("Z"))
-            time += moved_by.setdefault(event["id"], (time - START) * 51 - np.timedelta64(365, "D"))
-            event["ts"] = f"{time}Z"
-        events.sort(key=lambda event: event["ts"])
-        path.write_bytes(b"".join(orjson.dumps(event) + b"\n" for event in events))
 
 
 def loop_with_histograms(folder):
@@ -103,8 +90,7 @@ def _wide_events(folder, size):
 
 
 def _quiet_year(folder):
-    paths = write_job("binary", folder, _YEAR_ROWS)
-    _spread_over_a_year(*paths)
+    paths = write_job("binary", folder, _YEAR_ROWS, days=365)
     _add_features(paths[0])
     commands = [
         replay_command(folder, "unwatched", *paths),

@@ -180,3 +180,9 @@ def test_many_named_features_are_read_from_among_other_keys_in_any_order(place):
     decoder = decoder_for(list(expected))
     for _ in range(2):
         assert features_of(decoder, records) == expected
+
+
+def test_a_key_that_stops_just_as_the_limit_is_reached_is_missing_from_then_on():
+    wide = PLAIN | {f"x{number}": number for number in range(1000)}
+    found = features_of(decoder_for("*"), lines(*[PLAIN | {"early": 1}] * 2, wide, wide))
+    assert found["early"] == ["1", "1", None, None]

@@ -46,17 +46,21 @@ class Json:
             if records.documents is not None:
                 records.documents += piece
             if self._shape:
-                self._add_columns(self._shape.piece(piece), parts, records.count)
+                self._add_columns(self._shape.piece(piece), len(piece), parts, records.count)
             records.count += len(piece)
             piece.clear()  # so that the next piece reuses its memory
         for path in self._paths:
             records.columns[path] = raw.chain(parts[path]) if path in parts else pa.nulls(records.count)
         return records
 
-    def _add_columns(self, piece: Piece, parts: dict[str, list[Values]], earlier: int) -> None:
+    def _add_columns(self, piece: Piece, size: int, parts: dict[str, list[Values]], earlier: int) -> None:
         for path in self._paths:
             if values := column(piece.at, path):
-                parts.setdefault(path, [pa.nulls(earlier)]).append(raw.pack(values))
+                if path not in parts:
+                    parts[path] = [pa.nulls(earlier)] if earlier else []
+                parts[path].append(raw.pack(values))
+            elif path in parts:
+                parts[path].append(pa.nulls(size))
 
     def _pieces(self, packed: Packed, records: Records) -> Iterator[list[Any]]:
         text = memoryview(packed.text)
