@@ -9,10 +9,11 @@ import pytest
 from scorewatch import replay
 from scorewatch.errors import UserError
 from scorewatch.features.profile import QUANTILES
-from scorewatch.time import DAY, instant_text
+from scorewatch.state.requests import RebuildRequest
+from scorewatch.time import DAY, SECOND, instant_text
 from tests.driving import monitor_config, replay_events, stored_summary, summary_of
 from tests.simulation.cluster import Cluster
-from tests.simulation.process import START, Process, new_topics, topic_config
+from tests.simulation.process import NOW, START, Process, new_topics, topic_config
 
 ROWS = 1500
 MONITOR = {"task": "regression", "horizon": "2h", "windows": ["2d"], "default_rules": False, "features": ["in.*"]}
@@ -191,3 +192,12 @@ def test_more_than_a_thousand_named_features_are_refused_with_the_config(tmp_pat
     assert len(monitor_config(tmp_path, features=names[:1000]).features) == 1000
     with pytest.raises(UserError, match=r"features.*1,?000"):
         monitor_config(tmp_path, features=names)
+
+
+def test_a_rebuild_makes_the_statistics_anew(frame, replayed, tmp_path):
+    with Process(tmp_path / "state", topic_config(tmp_path, **MONITOR), filled_topics(frame)) as process:
+        process.drain().loop.rebuild(RebuildRequest("first", START, START + 2 * DAY), NOW)
+        while not process.monitor.state.answers:
+            process.step(NOW + 10 * SECOND)
+        summary = process.drain().save().summary()
+    assert statistics(summary) == pytest.approx(statistics(replayed), rel=1e-12)

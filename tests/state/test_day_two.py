@@ -5,13 +5,17 @@ import signal
 
 import pytest
 
+from scorewatch.monitor import Monitor, MonitorState
+from scorewatch.review.review import review
 from scorewatch.state.requests import Forgotten, RebuildRequest, forget_requests, rebuild_requests
 from scorewatch.state.storage import Storage
-from scorewatch.time import parse_instant
-from tests.driving import Agent, scorewatch, stored_summary, values
+from scorewatch.time import DAY, FOREVER, NEVER, parse_instant
+from tests.driving import Agent, monitor_config, scorewatch, stored_summary, values
 from tests.faults.live import events, saved
 from tests.servers import wait_until
 from tests.simulation.cluster import Cluster
+from tests.simulation.process import START, Process, new_topics, topic_config
+from tests.stories import Story, fraud
 from tests.test_service import append, config
 
 PERIOD = "--from", "2024-03-04", "--to", "2024-03-06"
@@ -126,3 +130,32 @@ def test_one_stream_takes_several_sources_each_with_its_own_mapping(tmp_path):
     for _ in range(2):
         with agent:
             assert saved(agent, joined=100)["events"]["outcomes"] == 100
+
+
+def test_a_new_lead_metric_gets_a_reference_from_the_days_that_are_made_anew(tmp_path):
+    topics = new_topics()
+    times = [START + number * DAY // 40 for number in range(1600)]
+    topics["predictions"].append([{"id": n, "ts": ts, "items": ["a", "b", "c"]} for n, ts in enumerate(times)])
+    topics["outcomes"].append([{"id": n, "ts": ts, "relevance": {"abc"[n % 3]: 1}} for n, ts in enumerate(times)])
+    for k in 10, 20:
+        with Process(tmp_path, topic_config(tmp_path, task="ranking", k=k), topics) as process:
+            engine = process.drain().save().monitor.engine
+            assert f"ndcg_at_{k}" in engine.reference.levels
+            assert engine.rule_states()["QualityFell"] == "ok"
+
+
+def test_a_threshold_may_change_where_the_ledger_does_not_reach_the_review(tmp_path):
+    story = Story()
+    for _ in range(16):
+        story.tell(fraud(story.random, 5000, prevalence=0.02))
+    config = monitor_config(tmp_path, horizon="1d", settle="0s", threshold=0.3)
+    monitor = Monitor(
+        config, tmp_path, MonitorState(story.history.state, engine=story.engine.state), story.history.panes
+    )
+    for day in story.history.panes.days(NEVER, FOREVER):
+        story.history.panes.notes(day).clear()
+    monitor.history.state.stale = []  # as if the ledger reached none of them
+    monitor.engine.advance()
+    found = review("model", monitor.engine, {})
+    known = {figure.key for figure in found.metrics}
+    assert found.sections and "pr_auc" in known and "recall" not in known

@@ -257,14 +257,17 @@ class Engine:
 
     def _follow_settings(self) -> None:
         """What was learned under other settings is learned again from the days that have been made anew."""
-        if self.state.recipe != self.history.state.recipe and not self.history.state.stale:
-            if self.state.recipe in self.history.state.recipes and self.history.recipes.changes_since(
-                self.state.recipe
-            ):
-                self.state.learning.forget()
-                self._forget_outputs(None)
-                self.blocks.reopen(NEVER)
-            self.state.recipe = self.history.state.recipe
+        history = self.history
+        state = self.state
+        if state.recipe == history.state.recipe or history.state.stale:
+            return
+        changed = state.recipe in history.state.recipes and history.recipes.changes_since(state.recipe)
+        learned = state.learning.reference
+        if changed or (learned and history.leads[0].key not in learned.levels):
+            state.learning.forget()
+            self._forget_outputs(None)
+            self.blocks.reopen(NEVER)
+        state.recipe = history.state.recipe
 
     def _follow_revisions(self) -> None:
         """Judge again when late events have changed settled days, and withdraw the alerts that rested on those."""

@@ -101,7 +101,7 @@ def headline_section(evidence: Evidence, trends: Trends) -> Chapter:
         if (estimate := metric.of(evidence.now)) is not None:
             usual = evidence.usual(metric.key)
             card = evidence.config.model_card.get(metric.key)
-            trivial = metric.trivial(evidence.now) if metric.trivial else metric.chance
+            trivial = metric.without_skill(evidence.now)
             rows.append([metric.title, estimate, metric.of(evidence.before), usual, card, trivial])
     weekly = evidence.period.end - evidence.period.start == 7 * DAY
     columns = ["Metric", "This week" if weekly else "This period", "Week before" if weekly else "Period before"]

@@ -9,6 +9,7 @@ from scorewatch.monitor import Batch, Monitor, MonitorState
 from scorewatch.sources.registry import Registry
 from scorewatch.state.requests import RebuildRequest
 from scorewatch.time import DAY, FOREVER, SECOND, date_text
+from scorewatch.windows.feature_panes import clear_features
 from scorewatch.windows.history import HistoryState
 from scorewatch.windows.panes import WHOLE
 from scorewatch.windows.steps import Steps
@@ -30,10 +31,15 @@ class Rebuild:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
         own = monitor.state.history
-        # The codes of classes, versions and segment values are shared, so that the rows fit the monitor's ledger.
-        state = MonitorState(
-            HistoryState(classes=own.classes, versions=own.versions, segments=own.segments, settled=own.settled)
+        # Classes, versions, segment values and features are shared, so that the rows' codes fit the monitor's ledger.
+        shared = HistoryState(
+            classes=own.classes,
+            versions=own.versions,
+            segments=own.segments,
+            features=own.features,
+            settled=own.settled,
         )
+        state = MonitorState(shared)
         self._copy = Monitor(monitor.config, self._folder, state)
         state.history.steps = Steps(), Steps()
         self._copy.history.spare_values = monitor.history.spare_values
@@ -94,6 +100,7 @@ class Rebuild:
         totals: Counter[str] = Counter()
         for day in sorted({*history.panes.days(start, end), *copied.days(start, end)}):
             monitor.state.count(history.clear(day), -1)
+            clear_features(history, day)
             for key in list(copied.keys(day, day + DAY)):
                 history.panes.change(key).absorb(copied.change(key))
             history.state.revisions[day] = history.state.revisions.get(day, 0) + history.day(WHOLE, day).predictions

@@ -50,6 +50,10 @@ class Accumulator:
         accumulator.recipes = recipes
         return accumulator
 
+    def copy(self) -> Accumulator:
+        """As it is now, with no tie to its sources."""
+        return Accumulator.of(self.layouts, self.tables(), self.recipes)
+
     def with_table(self, name: str, table: Bins) -> Accumulator:
         changed = Accumulator(self.layouts, [self])
         changed._merged[name] = table

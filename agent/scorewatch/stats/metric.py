@@ -76,6 +76,13 @@ class Metric:
             reading.estimates[key] = estimate
         return reading.estimates[key]
 
+    def without_skill(self, reading: Reading) -> float | None:
+        """What a model that knows nothing scores on these rows, where that is known."""
+        try:
+            return self.trivial(reading) if self.trivial else self.chance
+        except MissingSum:
+            return None
+
     def _within_range(self, estimate: Estimate) -> Estimate | None:
         """Rounding can put a value a hair outside what is possible, and an interval can reach well outside."""
         if not math.isfinite(estimate.value):

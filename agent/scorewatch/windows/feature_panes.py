@@ -55,6 +55,13 @@ def add_features(history: History, predictions: Table, cells: Mapping[str, Cells
             history.state.features.count_texts(name, each.texts[new], ts[new])
 
 
+def clear_features(history: History, day: int) -> None:
+    """Before a day is read again. The ledger holds only codes, so these panes cannot be made anew from it."""
+    for key in list(history.panes.keys(day, day + DAY)):
+        if key.segment == FEATURES and history.config.features:
+            history.panes.remove(key)
+
+
 def add_to_sample(history: History, rows: Table) -> None:
     widths = rows["features"].lengths if "features" in rows else constant(0, rows.size)
     kinds, columns = distinct_rows([rows["ts"] // DAY, rows["version"], widths])

@@ -73,9 +73,12 @@ class AgedDays:
         return self._merged([pane for panes in self._panes.values() for pane in panes])
 
     def fixed(self) -> Self:
-        """Merge now, so that it stays as it is when the panes change."""
-        for merged in self._rest, *self._steps.values():
-            merged.tables()
+        """Merge now, so that it stays as it is when the panes change, and keeps none of them in memory."""
+        self._rest = self._rest.copy()
+        self._steps = {step: merged.copy() for step, merged in self._steps.items()}
+        self._all_steps = self._merged(list(self._steps.values()))
+        self._panes = {}
+        self.days = [day._replace(rest=self._merged([]), steps={}) for day in self.days]
         return self
 
     @cached_property
