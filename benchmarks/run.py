@@ -9,7 +9,7 @@ from scorewatch.cli import tune
 
 def main():
     tune()  # as the command does, for the parts that run in this process
-    from benchmarks import cluster, ingestion, inputs, ledger, responsiveness, stages, throughput
+    from benchmarks import backtests, cluster, features, ingestion, inputs, ledger, responsiveness, stages, throughput
     from benchmarks.jobs import JOBS
 
     parts = {
@@ -17,6 +17,9 @@ def main():
             folder, size(1_000_000), arguments.job or JOBS, not arguments.no_flink
         ),
         "kafka": lambda folder: throughput.topics(folder, size(1_000_000), not arguments.no_flink),
+        "backtests": lambda folder: backtests.backtests(folder, size(1_000_000)),
+        "classes": lambda folder: backtests.many_classes(folder, size(20_000)),
+        "features": lambda folder: features.speed(folder, size(1_000_000)),
         "ingestion": lambda folder: ingestion.ingestion(folder, size(1_000_000)),
         "inputs": lambda folder: inputs.inputs(folder, size(1_000_000)),
         "stages": lambda folder: stages.stages(folder, size(1_000_000)),

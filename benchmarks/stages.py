@@ -44,13 +44,13 @@ def _seconds(config, folder):
     return seconds
 
 
-def stages(folder, size, jobs=("binary", "mapped", "multiclass")):
+def stages(folder, size):
+    jobs = {"binary": ("binary", 7), "over a year": ("binary", 365), "multiclass": ("multiclass", 7)}
     columns = []
-    for job in jobs:
-        streams = ({"files": str(path)} for path in write_job(job, folder, size))
-        columns.append(
-            _seconds(parse({"monitors": {"model": monitor(job, *streams)}}, folder).monitors["model"], folder)
-        )
+    for job, days in jobs.values():
+        streams = ({"files": str(path)} for path in write_job(job, folder, size, days=days))
+        config = parse({"monitors": {"model": monitor(job, *streams)}}, folder)
+        columns.append(_seconds(config.monitors["model"], folder))
     print(f"\n| Nanoseconds an event | {' | '.join(jobs)} |\n" + "|---" * (len(jobs) + 1) + "|")
     for stage in (*STAGES.values(), "The rest"):
         print(f"| {stage} | {' | '.join(f'{1e9 * each[stage] / (2 * size):.0f}' for each in columns)} |")

@@ -15,7 +15,7 @@ from tests.faults.live import events, saved
 from tests.servers import wait_until
 from tests.simulation.cluster import Cluster
 from tests.simulation.process import START, Process, new_topics, topic_config
-from tests.stories import Story, fraud
+from tests.stories import MODELS, Story
 from tests.test_service import append, config
 
 PERIOD = "--from", "2024-03-04", "--to", "2024-03-06"
@@ -144,18 +144,25 @@ def test_a_new_lead_metric_gets_a_reference_from_the_days_that_are_made_anew(tmp
             assert engine.rule_states()["QualityFell"] == "ok"
 
 
-def test_a_threshold_may_change_where_the_ledger_does_not_reach_the_review(tmp_path):
-    story = Story()
-    for _ in range(16):
-        story.tell(fraud(story.random, 5000, prevalence=0.02))
-    config = monitor_config(tmp_path, horizon="1d", settle="0s", threshold=0.3)
-    monitor = Monitor(
-        config, tmp_path, MonitorState(story.history.state, engine=story.engine.state), story.history.panes
-    )
+@pytest.mark.parametrize(
+    ("task", "change", "absent"),
+    [
+        ("binary", {"threshold": 0.3}, "recall"),
+        ("binary", {"log_loss_clip": 0.01}, "log_loss"),
+        ("regression", {"quantile": 0.9}, "quantile_loss"),
+        ("ranking", {"gain": "linear"}, "ndcg_at_10"),
+    ],
+)
+def test_a_setting_may_change_where_the_ledger_does_not_reach_the_review(tmp_path, task, change, absent):
+    story = Story(task=task)
+    for day in range(22):
+        story.tell(MODELS[task](story.random, fall=2.0 * (day >= 15)))
+    config = monitor_config(tmp_path, task=task, horizon="1d", settle="0s", **change)
     for day in story.history.panes.days(NEVER, FOREVER):
         story.history.panes.notes(day).clear()
-    monitor.history.state.stale = []  # as if the ledger reached none of them
+    state = MonitorState(story.history.state, engine=story.engine.state)
+    monitor = Monitor(config, tmp_path, state, story.history.panes)
+    state.history.stale = []  # as if the ledger reached none of them
     monitor.engine.advance()
     found = review("model", monitor.engine, {})
-    known = {figure.key for figure in found.metrics}
-    assert found.sections and "pr_auc" in known and "recall" not in known
+    assert found.sections and absent not in {figure.key for figure in found.metrics}

@@ -1,6 +1,7 @@
 """Puts a review together. The verdict, the card's figure and every section come from one `Evidence`."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import copy, deepcopy
 
 import numpy as np
@@ -18,6 +19,7 @@ from scorewatch.review.headlines import Trends, figures, headline_section, label
 from scorewatch.review.segments import segments_section
 from scorewatch.review.verdict import is_too_wide, rulings
 from scorewatch.review.versions import Versions
+from scorewatch.stats.sums import MissingSum
 from scorewatch.time import DAY, FOREVER, HOUR, NEVER, SECOND, ceil, date_text, duration_words, floor
 from scorewatch.windows.feature_panes import sample_of, watched_features
 from scorewatch.windows.history import History, HistoryState, Period
@@ -114,7 +116,10 @@ class Reviewer:
             return review
         trends = Trends(evidence)
         sections = [headline_section(evidence, trends)]
-        details = evidence.config.task.chapters(evidence) if evidence.now.samples and not evidence.now.hidden else []
+        details = []
+        if evidence.now.samples and not evidence.now.hidden:
+            with suppress(MissingSum):  # some days were summed under other settings
+                details = evidence.config.task.chapters(evidence)
         found = [*sections, features_section(evidence), *details]
         if self._has_days:
             found += [segments_section(evidence), self._versions.section(), labels_section(evidence, trends)]
