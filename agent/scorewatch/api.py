@@ -4,6 +4,7 @@ import html
 import os
 import re
 from copy import deepcopy
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,12 +15,33 @@ import pyarrow.parquet as pq
 from scorewatch.config.loading import parse
 from scorewatch.errors import UserError
 from scorewatch.onboarding.mismatch import why_nothing_joins
-from scorewatch.review.document import Review
+from scorewatch.review.document import Review, Verdict
 from scorewatch.runtime.backtest import Backtest
 from scorewatch.runtime.replay import NothingJoined
 from scorewatch.runtime.replay import replay as replay_files
+from scorewatch.tasks.registry import TASKS
 
 _NAME = "model"
+_TIME = pa.timestamp("us", "UTC")
+_SCOPE = dict.fromkeys(("version", "segment", "segment_value"), pa.string())
+_METRICS = pa.schema({"metric": pa.string(), **_SCOPE, **dict.fromkeys(("value", "lower", "upper"), pa.float64())})
+_ALERTS = pa.schema(
+    {
+        "number": pa.int64(),
+        "name": pa.string(),
+        "severity": pa.string(),
+        "began": _TIME,
+        "started": _TIME,
+        "ended": _TIME,
+        "feature": pa.string(),
+        "metric": pa.string(),
+        **_SCOPE,
+        "onset": pa.string(),
+        "fired_on": pa.string(),
+        "details": pa.list_(pa.string()),
+        "part_of": pa.int64(),
+    }
+)
 
 
 class Result:
@@ -32,41 +54,20 @@ class Result:
     def metrics(self) -> pa.Table:
         """A row for each metric of the whole population, each version and each segment value."""
         rows = [
-            {key: result[key] for key in ("version", "segment", "segment_value")} | {"metric": name} | found
+            {"metric": name, **{key: result[key] for key in _SCOPE}, **estimate}
             for result in self._backtest.summary["results"]
-            for name, found in result["metrics"].items()
+            for name, estimate in result["metrics"].items()
         ]
-        texts = dict.fromkeys(("metric", "version", "segment", "segment_value"), pa.string())
-        return pa.Table.from_pylist(rows, pa.schema(texts | dict.fromkeys(("value", "lower", "upper"), pa.float64())))
+        return pa.Table.from_pylist(rows, _METRICS)
 
     @property
     def alerts(self) -> pa.Table:
         """A row for each alert that would have fired."""
-        incidents = self._backtest.summary["alerts"]
-        texts = [
-            "name",
-            "severity",
-            "started",
-            "ended",
-            "feature",
-            "version",
-            "segment",
-            "segment_value",
-            "metric",
-            "onset",
-            "fired_on",
-            "began",
-        ]
-        schema = pa.schema(
-            dict.fromkeys(texts, pa.string()) | {"part_of": pa.int64(), "details": pa.list_(pa.string())}
-        )
-        table = pa.Table.from_pylist(incidents, schema)
-        for name in ("started", "ended", "began"):
-            table = table.set_column(texts.index(name), name, table[name].cast(pa.timestamp("us", "UTC")))
-        return table
+        with_times_as_text = pa.schema(f.with_type(pa.string()) if f.type == _TIME else f for f in _ALERTS)
+        return pa.Table.from_pylist(self._backtest.summary["alerts"], with_times_as_text).cast(_ALERTS)
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return self._backtest.verdict.verdict
 
     @property
@@ -102,20 +103,40 @@ def replay(predictions: Any, outcomes: Any = None, *, task: str, reviews: bool =
     """
     with TemporaryDirectory(prefix="scorewatch-") as name:
         folder = Path(name)
-        streams = {"predictions": _sources(predictions, folder / "predictions")}
+        served = _sources(predictions, folder / "predictions")
         if outcomes is None or outcomes is predictions:
-            streams["outcomes"] = [{"files": source["files"]} for source in streams["predictions"]]
+            labels = [_take_labels(source, task) for source in served]
         else:
-            streams["outcomes"] = _sources(outcomes, folder / "outcomes")
-        config = parse({"monitors": {_NAME: {"task": task} | streams | settings}}, Path.cwd()).monitors[_NAME]
+            labels = _sources(outcomes, folder / "outcomes")
+        document = _as_in_yaml({"task": task, "predictions": served, "outcomes": labels, **settings})
         weeks: list[Review] | None = [] if reviews else None
         try:
+            config = parse({"monitors": {_NAME: document}}, Path.cwd()).monitors[_NAME]
             monitor = replay_files(_NAME, config, folder, reviews=weeks)
         except NothingJoined as error:
-            raise UserError(f"{error} {why_nothing_joins(config)}") from None
+            raise UserError(_in_the_callers_terms(f"{error} {why_nothing_joins(config)}", folder)) from None
         except UserError as error:
-            raise UserError(re.sub(rf"{re.escape(name)}/(\w+)-\d+\.parquet", r"the table of \1", str(error))) from None
-    return Result(Backtest(_NAME, monitor, (None, None), weeks))
+            raise UserError(_in_the_callers_terms(str(error), folder)) from None
+        return Result(Backtest(_NAME, monitor, (None, None), weeks))
+
+
+def _in_the_callers_terms(message: str, folder: Path) -> str:
+    """The caller knows of no monitor, and of no temporary file."""
+    message = re.sub(rf"^(Monitor {_NAME}: |monitors\.{_NAME}\.)", "", message, flags=re.MULTILINE)
+    return re.sub(rf"{re.escape(str(folder))}/(\w+)-\d+\.parquet", r"the table of \1", message)
+
+
+def _as_in_yaml(value: Any) -> Any:
+    """Python has more ways than a config has to write a list, a path or a duration."""
+    if isinstance(value, dict):
+        return {key: _as_in_yaml(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_in_yaml, value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():f}s"
+    return value.tolist() if hasattr(value, "tolist") else value  # of numpy and pandas
 
 
 def _sources(given: Any, stem: Path) -> list[dict[str, Any]]:
@@ -123,24 +144,43 @@ def _sources(given: Any, stem: Path) -> list[dict[str, Any]]:
     sources = []
     for place, each in enumerate(given if isinstance(given, list | tuple) else [given]):
         source = dict(each) if isinstance(each, dict) and "files" in each else {"files": each}
-        data = source["files"]
-        if isinstance(data, str | os.PathLike):
-            source["files"] = os.fspath(data)
-        elif not isinstance(data, list):
+        if not isinstance(source["files"], str | os.PathLike | list):
+            table = _as_arrow(source["files"])
             source["files"] = f"{stem}-{place}.parquet"
-            pq.write_table(
-                _as_arrow(data), source["files"], compression="none", use_dictionary=False, write_statistics=False
-            )
+            pq.write_table(table, source["files"], compression="none", use_dictionary=False, write_statistics=False)
         sources.append(source)
     return sources
 
 
+def _take_labels(source: dict[str, Any], task: str) -> dict[str, Any]:
+    """The outcomes that are beside these predictions. The mapping of their fields moves over."""
+    own_fields = TASKS[task].outcome_fields if task in TASKS else ()
+    fields = source.get("fields", {})
+    source["fields"] = {name: path for name, path in fields.items() if name not in own_fields}
+    return {"files": source["files"], "fields": {name: path for name, path in fields.items() if name in own_fields}}
+
+
 def _as_arrow(data: Any) -> pa.Table:
     try:
-        if type(data).__module__.startswith("pandas"):
-            return pa.Table.from_pandas(data, preserve_index=any(data.index.names))
-        return data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+        if hasattr(data, "select_dtypes"):
+            return _from_pandas(data)
+        if hasattr(data, "collect"):  # a lazy frame of Polars
+            data = data.collect()
+        table = data.to_arrow() if hasattr(data, "to_arrow") else data
+        return pa.table(table)
     except (pa.ArrowException, TypeError, ValueError) as error:
-        raise UserError(
-            f"Expected a pandas, Polars or Arrow table with one type in each column, or a path: {error}"
-        ) from None
+        found = f"This {type(data).__name__} could not be read as a table ({error})."
+        raise UserError(f"{found} Give a pandas or Polars DataFrame, an Arrow table or a path.") from None
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    """A named index counts as a column. A column of mixed types is read as text, as it would be from CSV."""
+    if any(frame.index.names):
+        frame = frame.reset_index(drop=frame.index.name in frame.columns)
+    columns = {}
+    for name, column in frame.items():
+        try:
+            columns[str(name)] = pa.array(column, from_pandas=True)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            columns[str(name)] = pa.array(column.astype("string"), from_pandas=True)
+    return pa.table(columns)

@@ -41,6 +41,14 @@ def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def sentences(*parts: object) -> str:
+    """
+    >>> sentences("It fell.", None, "Retrain.")
+    'It fell. Retrain.'
+    """
+    return " ".join(str(part) for part in parts if part)
+
+
 def signed(value: float) -> str:
     return f"+{number(value)}" if value > 0 else number(value)
 

@@ -1,13 +1,21 @@
 """The commands that run beside an agent, and the replay as a backtest."""
 
+import html
 import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from scorewatch.time import DAY, date_text, wall_clock
+from scorewatch.time import DAY, HOUR, MINUTE, SECOND, date_text, floor, wall_clock
+from tests.deploy.grafana import DASHBOARDS, filled, panels
 from tests.driving import scorewatch, write_lines
 from tests.outputs.conftest import fraud_agent, fraud_events
-from tests.servers import wait_until
+from tests.servers import Prometheus, wait_until
 
 
 def days_ago(first, last):
@@ -91,3 +99,81 @@ def test_a_page_carries_routing_labels_its_explanation_and_links(tmp_path, alert
     assert "segments that contribute most" in page["annotations"]["description"]
     assert page["annotations"]["description"].endswith("https://watch.example/monitors/model")
     assert page["annotations"]["runbook_url"] == "https://watch.example/runbook?monitor=model#qualityfell"
+
+
+def test_a_replay_agrees_with_the_agent_on_a_healthy_model_with_slow_labels(night, tmp_path):
+    agent, _ = night
+    scorewatch("replay", "-c", agent.config_file, "-m", "slow", "--report", tmp_path / "r.json")
+    replayed = json.loads((tmp_path / "r.json").read_text())["monitors"]["slow"]
+    live = agent.status("slow")["review"]
+
+    assert replayed["verdict"] == live["verdict"] == "keep"
+    assert replayed["figure"]["value"] == pytest.approx(live["figure"]["value"], abs=0.02)
+    assert replayed["period"]["until"] < date_text(wall_clock() - 6 * DAY)
+
+
+def test_a_replay_can_be_for_some_days(night):
+    agent, rows = night
+    eta = rows["eta"]
+    run = scorewatch("replay", "-c", agent.config_file, "-m", "eta", "--json", "--reviews", *days_ago(9, 3))
+    found = json.loads(run.stdout)["monitors"]["eta"]
+    start = floor(wall_clock(), DAY) - 9 * DAY
+
+    assert found["results"][0]["samples"] == ((eta["ts"] >= start) & (eta["ts"] < start + 7 * DAY)).sum()
+    assert (found["verdict"], found["alerts"]) == ("keep", [])
+    assert found["review"]["period"]["from"].startswith(date_text(start))
+    assert found["reviews"] and all(review["made"] > date_text(start) for review in found["reviews"])
+
+
+def test_a_model_whose_data_has_stopped_gets_no_keep(night):
+    review = night[0].status("stopped")["review"]
+    assert review["verdict"] == "fix the pipeline"
+    assert "3 days" in review["reason"]
+
+
+@pytest.mark.parametrize(("verdicts", "code"), [("retrain,roll-back", 1), ("retrain", 0), ("rollback", 2)])
+def test_a_report_fails_on_the_verdicts_that_are_asked_for(night, tmp_path, verdicts, code):
+    options = ["-c", night[0].config_file, "--out", tmp_path / "r.json", "-m", "eta", "--fail-on", verdicts]
+    run = scorewatch("report", *options)
+    assert run.returncode == code, run.stderr
+    assert (tmp_path / "r.json").exists() == (code != 2)
+
+
+def test_every_rule_has_steps_and_their_commands_run_as_printed(night, tmp_path):
+    agent, _ = night
+    page = html.unescape(agent.get("/runbook?monitor=stopped").text)
+    commands = set(re.findall("<code>(scorewatch .*?)</code>", page))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    assert [rule for rule in agent.status("stopped")["rules"] if f'id="{rule.lower()}"' not in page] == []
+    assert "MAE over 7d (settled) is above 60" in page
+    assert "Compare the bias with the MAE" in page
+    assert "threshold sweep" not in page
+    assert {command.split()[1] for command in commands} >= {"check", "rebuild", "reference", "rejects", "report"}
+    for command in commands:
+        run = subprocess.run(command, shell=True, cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
+        assert run.returncode == 0, (command, run.stdout, run.stderr)
+
+
+def test_exported_history_is_backfilled_into_prometheus_as_printed(night, require, tmp_path):
+    agent, rows = night
+    require("prometheus")
+    require("promtool")
+    run = scorewatch("export", "-c", agent.config_file, "-m", "calm", "--out", tmp_path / "history.om")
+    prometheus = Prometheus([])
+    backfill = run.stdout.splitlines()[-1].replace("DATA_FOLDER", str(prometheus.folder / "data"))
+    subprocess.run(backfill, shell=True, check=True, capture_output=True)
+
+    calm = rows["calm"]
+    end = floor(wall_clock(), DAY) - 5 * DAY
+    errors = np.abs(calm["prediction"] - calm["actual"])[(calm["ts"] >= end - 7 * DAY) & (calm["ts"] < end)]
+    (panel,) = (panel for panel in panels(DASHBOARDS["regression"]) if panel["title"] == "MAE")
+    choices = {"monitor": "calm", "window": "7d", "view": "settled", "version": ".*"}
+    noon = (end + 12 * HOUR + 20 * MINUTE) // SECOND
+    queries = [filled(target["expr"], choices).replace("[1h]", f"[1h] @ {noon}") for target in panel["targets"][:4]]
+    with prometheus:
+        value, upper, lower, reference = (prometheus.query(query)[0][1] for query in queries)
+
+    assert value == pytest.approx(errors.mean())
+    assert lower < value < upper
+    assert reference == agent.status("calm")["review"]["figure"]["reference"]

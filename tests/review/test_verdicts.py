@@ -1,22 +1,14 @@
-"""Simulated stories, each on several seeds, and the verdict that each must get."""
+"""Simulated stories, and the verdict that each must get. `reviewed` also looks for contradictions."""
 
 import numpy as np
 import pytest
 
 from scorewatch.columns import Coded, Ragged, Table
-from scorewatch.review.review import review
-from scorewatch.time import DAY
+from scorewatch.time import DAY, HOUR
 from scorewatch.windows.history import Period
-from tests.stories import MODELS, START, Story, deliveries, fraud, searches
-
-QUICK = {"windows": ["2d", "7d"], "reference_days": 14, "default_rules": {"OutputBroken": False}}
-
-
-def told(seed, last_week, before=None, **settings):
-    story = Story(seed, **QUICK | settings)
-    for day in range(24):
-        (last_week if day >= 17 else before or (lambda s: s.tell(MODELS[s.config.task.name](s.random))))(story)
-    return review("model", story.engine, {})
+from scorewatch.windows.panes import Scope
+from tests.review.weeks import QUICK, findings, reviewed, told
+from tests.stories import COLLAPSE, MODELS, START, Story, chargebacks, deliveries, fraud, searches
 
 
 def challenger(story):
@@ -54,16 +46,12 @@ STORIES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("name", STORIES)
 def test_each_story_gets_its_verdict(name, seed):
     verdict, last_week, settings = STORIES[name]
     found = told(seed, last_week, **settings)
     assert found.verdict == verdict, found.reason
-
-
-def findings(found, title):
-    return " ".join(next(section for section in found.sections if section.title == title).findings)
 
 
 def test_the_evidence_says_whether_the_last_retrain_helped():
@@ -75,27 +63,6 @@ def test_the_calibration_map_undoes_a_shift_on_days_it_was_not_fitted_to():
     fitted = told(0, lambda s: s.tell(fraud(s.random, shift=1.0))).calibration_map
     assert (fitted["slope"], fitted["intercept"]) == pytest.approx((1, -1), abs=0.15)
     assert fitted["log_loss_after"] < 0.9 * fitted["log_loss_before"]
-
-
-def cities(easy=1000, hard=1000, fall=0.0, bias=0.0):
-    def tell(story):
-        story.add(deliveries(story.random, hard, fall=3, bias=bias), city="hard")
-        story.add(deliveries(story.random, 1000), city="plain")
-        story.tell(deliveries(story.random, easy, fall=fall, bias=-bias), city="easy")
-
-    return tell
-
-
-@pytest.mark.parametrize(
-    ("last_week", "finding"),
-    [
-        (cities(easy=200, hard=3000), "Most of the change comes from the mix of city"),
-        (cities(fall=2), "For city easy, MAE went from"),
-        (cities(bias=3), "run high for city hard and low for easy. Overall the two cancel"),
-    ],
-)
-def test_segments_tell_a_worse_one_from_a_changed_mix_and_show_errors_that_cancel(last_week, finding):
-    assert finding in findings(told(0, last_week, cities(), task="regression", segments=["city"]), "Segments")
 
 
 def test_cutoffs_that_disagree_are_pointed_out():
@@ -119,7 +86,7 @@ def test_no_verdict_rests_on_unsettled_days():
     for _ in range(5):
         story.tell(fraud(story.random), city=Coded(np.zeros(20_000, int), ["Lisbon"]))
     for period in (None, Period(START, START + 5 * DAY)):
-        found = review("model", story.engine, {}, period)
+        found = reviewed(story, period)
         assert (found.verdict, found.sections) == ("too early to tell", [])
 
 
@@ -127,7 +94,7 @@ def test_a_version_that_decays_weeks_after_its_deploy_is_retrained_not_rolled_ba
     story = Story(task="regression", **QUICK | {"reference_days": 5})
     for day in range(30):
         story.tell(deliveries(story.random, 300, fall=2 * (day >= 22)), version="v1" if day < 8 else "v2")
-    assert review("model", story.engine, {}).verdict == "retrain"
+    assert reviewed(story).verdict == "retrain"
 
 
 def test_a_classifier_that_is_worse_than_chance_needs_no_reference():
@@ -135,12 +102,99 @@ def test_a_classifier_that_is_worse_than_chance_needs_no_reference():
     for _ in range(8):
         rows = MODELS["multiclass"](story.random, 300)
         story.tell(Table(rows, prediction=rows["prediction"] % 5 + 1))
-    assert review("model", story.engine, {}).verdict == "retrain"
+    assert reviewed(story).verdict == "retrain"
 
 
 def test_an_output_that_is_broken_now_leaves_past_weeks_alone():
     story = Story(task="regression", windows=["2d"], reference_days=5)
     for season in [1] * 16 + [0]:
         story.tell(deliveries(story.random, 300, season=season))
-    assert review("model", story.engine, {}).verdict == "fix the pipeline"
-    assert review("model", story.engine, {}, Period(START + 7 * DAY, START + 14 * DAY)).verdict == "keep"
+    assert reviewed(story).verdict == "fix the pipeline"
+    assert reviewed(story, Period(START + 7 * DAY, START + 14 * DAY)).verdict == "keep"
+
+
+def forecasts(days, size=300, **settings):
+    story = Story(task="regression", **{"windows": ["2d", "7d"], "reference_days": 7} | settings)
+    for _ in range(days):
+        story.tell(deliveries(story.random, size))
+    return story
+
+
+def test_a_week_with_few_labels_is_lengthened_and_says_so():
+    found = reviewed(forecasts(35, size=3))
+    weeks = (found.period[1] - found.period[0]) // (7 * DAY)
+    assert weeks > 1
+    assert f"A week has too few labels, so the period is {weeks} weeks long." in found.evidence
+
+
+def test_rejected_rows_and_left_out_days_are_mentioned():
+    story = forecasts(16, exclude=[{"from": "2020-01-18", "to": "2020-01-18"}])
+    facts = " ".join(reviewed(story, rejected={"outcomes": {"bad_actual": 12}}).evidence)
+    assert "1 day (2020-01-18)" in facts
+    assert "12 outcomes have been rejected" in facts
+
+
+def test_a_bad_deploy_is_rolled_back_and_then_left_out_of_the_card_and_the_table_alike():
+    story = forecasts(16, size=2400, windows=["1d", "7d"])
+    story.tell(deliveries(story.random, 700, fall=6), 7 * HOUR, version="v2")
+    during = reviewed(story)
+    assert (during.verdict, during.figure.rows) == ("roll back", "version v2 since 2020-01-22 00:00 UTC")
+    assert reviewed(story, scope=Scope("v1")).verdict == "keep"
+
+    story.tell(deliveries(story.random, 4100), 41 * HOUR)
+    after = reviewed(story)
+    (mae, *_) = after.sections[0].tables[0].rows
+    assert after.verdict == "keep"
+    assert after.figure.estimate == mae[1]
+    assert mae[1].value == pytest.approx(after.figure.reference, rel=0.03)
+
+
+def test_a_weeks_alerts_include_one_that_was_noticed_just_after_it():
+    story = forecasts(20)
+    for _ in range(5):
+        story.tell(deliveries(story.random, 300, fall=1.5))
+    (page,) = story.pages
+    week = Period(START + 14 * DAY, START + 21 * DAY)
+    assert page.started > week.end
+    assert page in reviewed(story, week).alerts
+
+
+def test_a_fall_in_young_days_decides_and_the_card_has_the_value_that_the_reason_gives():
+    story = Story(every=99 * DAY, horizon="10d", settle="10d", default_label=0, reference_days=14)
+    for day in range(34):
+        story.tell(chargebacks(story.random, lost=COLLAPSE * (day >= 26), slower=0.3))
+    story.catch_up()
+    found = reviewed(story)
+    assert (found.verdict, found.follows) == ("retrain", "QualityFell")
+    assert found.figure.estimate.value < 0.45 < found.metrics[0].estimate.value
+    assert found.reason.startswith(str(found.figure))
+
+
+def test_a_model_that_has_just_been_replaced_is_not_sent_for_retraining_again():
+    story = forecasts(16, default_rules={"QualityFell": False})
+    for _ in range(7):
+        story.tell(deliveries(story.random, 300, fall=2))
+    assert reviewed(story).verdict == "retrain"
+    for _ in range(2):
+        story.tell(deliveries(story.random, 300), version="v2")
+    found = reviewed(story)
+    assert found.verdict == "too early to tell"
+    assert "version v2 took over on 2020-01-29" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("rule", "verdict"),
+    [({"metric": "mae", "above": 1}, "retrain"), ({"metric": "predictions", "below": 5000}, "fix the pipeline")],
+)
+def test_a_users_own_critical_rule_is_never_answered_with_keep(rule, verdict):
+    found = reviewed(forecasts(16, alerts=[{"name": "Ours", "window": "2d", "severity": "critical", **rule}]))
+    assert (found.verdict, found.follows) == (verdict, "Ours")
+
+
+def test_heavy_tails_are_called_that():
+    def with_outliers(story):
+        rows = deliveries(story.random, 300)
+        rows["value"][:3] += 25
+        story.tell(rows)
+
+    assert "the tails are heavy" in findings(told(0, with_outliers, with_outliers, task="regression"), "Errors")

@@ -7,7 +7,7 @@ import typer
 
 from scorewatch.cli.options import ConfigFile, From, Only, To, chosen
 from scorewatch.errors import UserError
-from scorewatch.time import whole_days
+from scorewatch.time import wall_clock, whole_days
 
 
 def report(
@@ -32,12 +32,12 @@ def report(
     for word in set(failing) - set(get_args(Verdict)):
         raise UserError(f"`{word}` is no verdict. They are: {', '.join(get_args(Verdict))}.")
     config = load(config_file)
-    (first, until) = whole_days(start, end)
+    first, until = whole_days(start, end)
     reviews = []
     for name in chosen(config, only):
         with read_state(config, name) as stored:
             period = period_between(stored.state.history, first, until)
-            reviews.append(review(name, stored.engine, stored.state.rejected, period))
+            reviews.append(review(name, stored.engine, stored.state.rejected, period, wall=wall_clock()))
         print(f"{name}: {reviews[-1].verdict}. {reviews[-1].reason}")
     write_report(reviews, out)
     if csv:

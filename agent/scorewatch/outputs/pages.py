@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.resources import files
@@ -21,6 +22,7 @@ from scorewatch.stats.intervals import Estimate
 from scorewatch.time import NEVER, date_text, duration_text, duration_words, instant_text, minute_text, wall_clock
 from scorewatch.windows.panes import WHOLE, Scope
 
+_DATE = re.compile(r"(\d{4}-\d\d-\d\d)")
 _SEVERITIES = ("critical", "warning", "info")
 _VERDICTS_WORST_FIRST = ("roll back", "fix the pipeline", "retrain", "recalibrate", "move the threshold", "promote")
 
@@ -50,12 +52,27 @@ def badge_of(snapshot: Snapshot) -> Badge:
         return Badge(3, "unknown", "Catching up")
     for rank, severity in enumerate(_SEVERITIES[:2], 1):
         if firing := [incident for incident in _worst_first(snapshot.firing) if incident.severity == severity]:
-            return Badge(rank, severity, severity.capitalize(), firing[0].summary)
+            return Badge(rank, severity, severity.capitalize(), _reason(snapshot, firing[0]))
     if health.problems:
         return Badge(2, "warning", "Warning", health.problems[0])
+    if snapshot.review and snapshot.review.verdict == "fix the pipeline":
+        return Badge(2, "warning", "Warning", snapshot.review.reason)
     if snapshot.rules.get(MAIN_RULE, "ok" if "ok" in snapshot.rules.values() else "") != "ok":
         return Badge(3, "unknown", "Too little data")
     return Badge(4, "good", "Healthy")
+
+
+def _reason(snapshot: Snapshot, worst: Incident) -> str:
+    """Under a critical alert it is the verdict's, so that a card never gives two values for one metric."""
+    if worst.severity == "critical" and snapshot.review:
+        return snapshot.review.reason
+    return worst.summary
+
+
+def _with_own_entry(firing: list[Incident]) -> list[Incident]:
+    """On the status page, an alert that is part of another firing one is only named under that."""
+    numbers = {incident.number for incident in firing}
+    return [incident for incident in _worst_first(firing) if incident.part_of not in numbers]
 
 
 def _worst_first(incidents: Iterable[Incident]) -> list[Incident]:
@@ -108,8 +125,7 @@ def _windows(snapshot: Snapshot, scope: Scope) -> DataTable:
     rows += [[title, *(r.early.get(key) for r in results)] for key, title in early.items()]
     note = (
         "These are the gauges, with every version that served. Provisional windows end now and lack the labels "
-        "still to "
-        "come, so they can mislead. Projected ones are the same windows as they are likely to end up."
+        "still to come, so they can mislead. Projected ones are the same windows as they are likely to end up."
     )
     columns = ["Metric", *(f"{duration_text(r.window)} {r.view}" for r in results)]
     return DataTable("Windows", columns, [row for row in rows if any(cell is not None for cell in row[1:])], note)
@@ -134,11 +150,17 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         auto_reload=False,
     )
-    environment.filters |= {"figure": number, "date": date_text, "minute": minute_text, "duration": duration_text}
-    environment.filters |= {"words": duration_words, "download": _download, "thousands": "{:,}".format}
     environment.filters |= {
-        "worst_first": _worst_first,
+        "around_dates": _DATE.split,
+        "date": date_text,
+        "download": _download,
+        "figure": number,
+        "minute": minute_text,
         "second": lambda time: instant_text(time, "%Y-%m-%d %H:%M:%S UTC"),
+        "thousands": "{:,}".format,
+        "with_own_entry": _with_own_entry,
+        "words": duration_words,
+        "worst_first": _worst_first,
     }
     environment.tests["estimate"] = lambda value: isinstance(value, Estimate)
     environment.tests["bars"] = lambda value: isinstance(value, Bars)

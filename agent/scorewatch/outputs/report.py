@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scorewatch.outputs.pages import report_page
-from scorewatch.outputs.summary import estimates_json, incident_json, review_json
+from scorewatch.outputs.summary import estimate_json, incident_json, review_json
 from scorewatch.review.document import Bars, Cell, DataTable, Review
 from scorewatch.stats.intervals import Estimate
 
@@ -20,28 +20,28 @@ def write_report(reviews: list[Review], path: Path) -> None:
 
 
 def _json(review: Review) -> dict[str, Any]:
-    def cell(value: Cell) -> Any:
-        return (
-            estimates_json({"": value})[""]
-            if isinstance(value, Estimate)
-            else None
-            if isinstance(value, Bars)
-            else value
-        )
+    return {
+        "monitor": review.monitor,
+        "task": review.task,
+        **review_json(review),
+        "alerts": list(map(incident_json, review.alerts)),
+        "calibration_map": review.calibration_map,
+        "sections": [
+            {"title": section.title, "findings": section.findings, "tables": list(map(_table_json, section.tables))}
+            for section in review.sections
+        ],
+    }
 
-    sections = [
-        {
-            "title": section.title,
-            "findings": section.findings,
-            "tables": [
-                {"title": table.title, "columns": table.columns, "rows": [list(map(cell, row)) for row in table.rows]}
-                for table in section.tables
-            ],
-        }
-        for section in review.sections
-    ]
-    rest = {"alerts": list(map(incident_json, review.alerts)), "calibration_map": review.calibration_map}
-    return {"monitor": review.monitor, "task": review.task} | review_json(review) | rest | {"sections": sections}
+
+def _table_json(table: DataTable) -> dict[str, Any]:
+    rows = [list(map(_cell_json, row)) for row in table.rows]
+    return {"title": table.title, "columns": table.columns, "rows": rows, "note": table.note}
+
+
+def _cell_json(cell: Cell) -> Any:
+    if isinstance(cell, Estimate):
+        return estimate_json(cell)
+    return cell._asdict() if isinstance(cell, Bars) else cell
 
 
 def write_tables(reviews: list[Review], folder: Path) -> None:

@@ -36,8 +36,7 @@ def runbook_of(monitor: str | None, config: MonitorConfig | None, file: Path | N
             f"This team's own runbook is at {spec.runbook}." if spec.runbook else "",
             f"{metric.meaning} {metric.misleads}".strip(),
             "Open the monitor's page for the verdict, the segments and the last version change, or write them to "
-            "a file: "
-            "`scorewatch report -c {config} --monitor {monitor}`.".format(**names),
+            "a file: `scorewatch report -c {config} --monitor {monitor}`.".format(**names),
             *checks,
         ]
         entries.append(Entry(spec.name, _condition(spec, metric), [step for step in steps if step]))

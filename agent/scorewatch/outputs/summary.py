@@ -5,7 +5,7 @@ from typing import Any
 from scorewatch.alerts.engine import Engine
 from scorewatch.alerts.incident import Incident
 from scorewatch.monitor import MonitorState
-from scorewatch.review.document import Review
+from scorewatch.review.document import Figure, Gain, Review
 from scorewatch.review.features import FeatureState, feature_states
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import FOREVER, NEVER, instant_text
@@ -16,9 +16,13 @@ from scorewatch.windows.panes import WHOLE, Scope
 ALL_TIME = Period(NEVER, FOREVER)
 
 
+def estimate_json(estimate: Estimate) -> dict[str, float]:
+    parts = {"value": estimate.value, "lower": estimate.lower, "upper": estimate.upper}
+    return {name: part for name, part in parts.items() if part is not None}
+
+
 def estimates_json(estimates: dict[str, Estimate]) -> dict[str, dict[str, float]]:
-    parts = "value", "lower", "upper"
-    return {key: {p: v for p, v in zip(parts, e, strict=False) if v is not None} for key, e in estimates.items()}
+    return {key: estimate_json(estimate) for key, estimate in estimates.items()}
 
 
 def scope_json(scope: Scope) -> dict[str, str | None]:
@@ -46,25 +50,33 @@ def incident_json(incident: Incident) -> dict[str, Any]:
 
 
 def review_json(review: Review) -> dict[str, Any]:
-    """All but its sections. The manual documents each key."""
-    period = review.period and dict(zip(("from", "until"), map(instant_text, review.period), strict=True))
-    metrics = {
-        figure.key: estimates_json({"": figure.estimate})[""] | {"reference": figure.reference, "before": figure.before}
-        for figure in review.metrics
+    """All but its sections. docs/review.md describes each key."""
+    period = review.period
+    return {
+        "verdict": review.verdict,
+        "reason": review.reason,
+        "follows": review.follows,
+        "period": period and {"from": instant_text(period[0]), "until": instant_text(period[1])},
+        "figure": review.figure and _figure_json(review.figure),
+        "metrics": {
+            each.key: {**estimate_json(each.estimate), "reference": each.reference, "before": each.before}
+            for each in review.metrics
+        },
+        "retraining_gain": gain_json(review.gain),
+        "evidence": review.evidence,
     }
-    figure = review.figure and {
-        "metric": review.figure.key,
-        **estimates_json({"": review.figure.estimate})[""],
-        "reference": review.figure.reference,
-        "rows": review.figure.rows,
+
+
+def _figure_json(figure: Figure) -> dict[str, Any]:
+    return {"metric": figure.key, **estimate_json(figure.estimate), "reference": figure.reference, "rows": figure.rows}
+
+
+def gain_json(gain: Gain | None) -> dict[str, Any] | None:
+    return gain and {
+        **estimate_json(gain.retraining),
+        "recalibration": gain.recalibration,
+        "features": list(gain.features),
     }
-    gain = review.gain and {
-        **estimates_json({"": review.gain.retraining})[""],
-        "recalibration": review.gain.recalibration,
-        "features": review.gain.features,
-    }
-    found = {"verdict": review.verdict, "reason": review.reason, "period": period, "figure": figure}
-    return found | {"metrics": metrics, "retraining_gain": gain, "evidence": review.evidence}
 
 
 def _feature_json(state: FeatureState) -> dict[str, Any]:

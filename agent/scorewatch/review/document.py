@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from scorewatch.alerts.incident import Incident
+from scorewatch.formatting import number, with_interval
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import NEVER
 from scorewatch.windows.panes import WHOLE, Scope
@@ -92,22 +93,47 @@ class Figure(NamedTuple):
     before: float | None = None
     rows: str = ""  # which they are, in words
 
+    def __str__(self) -> str:
+        against = "" if self.reference is None else f", against a reference of {number(self.reference)}"
+        return f"{self.title} is {with_interval(self.estimate)} for {self.rows}{against}."
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+    alert: Incident | None = None  # that it follows
+    figure: Figure | None = None  # where it turns on other rows than the period's
+
 
 class Gain(NamedTuple):
     """The shares of the loss that retraining, and recalibration alone, would have saved on rows not fitted to."""
 
     retraining: Estimate
-    recalibration: float
-    features: list[str]  # that carry it, the most first
-    rows: int
+    recalibration: float | None = None  # tried only where retraining surely gains
+    features: Sequence[str] = ()  # that carry it, the most first
+
+    @property
+    def is_sure(self) -> bool:
+        return (self.retraining.lower or 0.0) > 0
+
+    def reaches(self, margin: float) -> bool:
+        return self.is_sure and self.retraining.value >= margin
 
     def __str__(self) -> str:
+        """
+        >>> print(Gain(Estimate(0.18, 0.12, 0.24), 0.05, ["age"]))
+        Retraining should cut the error by about 18% (12 to 24), mostly through `age`. Recalibration alone gains 5%.
+        >>> print(Gain(Estimate(0.01, -0.04, 0.06)))
+        A trial of retraining shows no sure gain (-4% to 6% of the error).
+        """
         value, lower, upper, _ = (round(100 * (part or 0.0)) for part in self.retraining)
-        if upper < 3 or value < 1:
-            return f"Retraining on recent rows would gain nothing that shows ({lower}% to {upper}% of the error)."
+        if not self.is_sure:
+            return f"A trial of retraining shows no sure gain ({lower}% to {upper}% of the error)."
         text = f"Retraining should cut the error by about {value}% ({lower} to {upper})"
-        text += f", mostly through {', '.join(f'`{name}`' for name in self.features)}." if self.features else "."
-        return f"{text} Recalibration alone would cut it by {max(round(100 * self.recalibration), 0)}%."
+        if self.features:
+            text += ", mostly through " + ", ".join(f"`{name}`" for name in self.features)
+        recalibration = round(100 * (self.recalibration or 0.0))
+        return f"{text}. Recalibration alone gains {f'{recalibration}%' if recalibration > 0 else 'nothing'}."
 
 
 class Review(msgspec.Struct, frozen=True):
@@ -121,6 +147,7 @@ class Review(msgspec.Struct, frozen=True):
     evidence: list[str] = []
     period: tuple[int, int] | None = None
     scope: Scope = WHOLE
+    follows: str | None = None  # the alert that decided it
     figure: Figure | None = None  # the one that the verdict turns on
     metrics: list[Figure] = []  # the headlines over the period
     gain: Gain | None = None

@@ -11,7 +11,7 @@ from scorewatch.review.document import Ruling
 from scorewatch.stats.change import Change, Levels, change_of, levels_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.time import FOREVER
+from scorewatch.time import FOREVER, date_text
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE, Scope
 
@@ -39,6 +39,10 @@ class Evidence:
         # Versions that were rolled back no longer say anything about the model that serves.
         self.without = engine.state.rolled_back
 
+    @property
+    def dates(self) -> str:
+        return f"{date_text(self.period.start)} to {date_text(self.period.end - 1)}"
+
     def read(self, scope: Scope | None = None, period: Period | None = None) -> Reading:
         return self.history.over(scope or self.scope, self.history.panes.days(*period or self.period), self.without)
 
@@ -54,7 +58,7 @@ class Evidence:
         ]
 
     def _bears_on(self, incident: Incident) -> bool:
-        version = incident.scope.version or incident.paged_as.version
+        version = incident.scope.version or incident.blamed_version or incident.paged_as.version
         if self.scope.version is not None and version not in (None, self.scope.version):
             return False
         return self.scope.segment is None or incident.is_model_wide or incident.scope[1:] == self.scope[1:]
@@ -88,21 +92,17 @@ class Evidence:
 
     def worse_than_chance(self, keys: Sequence[str] = ()) -> Iterator[Ruling]:
         """By the first of these metrics that is defined; by default, of the task's."""
-        for metric in self.catalogue.named(*(keys or self.config.task.chance_metrics)):
-            if estimate := metric.of(self.now):
-                # A week on which the labels hardly varied is below chance with errors no larger than usual.
-                change = self.change(self.lead.key)
-                usual = (
-                    change is not None
-                    and not change.beyond(2.0)
-                    and (self.usual(metric.key) or 0.0) > (metric.chance or 0.0)
-                )
-                if estimate.upper is not None and estimate.upper < (metric.chance or 0.0) and not usual:
-                    yield (
-                        "retrain",
-                        f"{self.against_reference(metric.key)} That is worse than a model that knows nothing.",
-                    )
-                return
+        metrics = self.catalogue.named(*(keys or self.config.task.chance_metrics))
+        metric = next((metric for metric in metrics if metric.of(self.now)), None)
+        estimate = metric.of(self.now) if metric else None
+        if metric is None or estimate is None or estimate.upper is None:
+            return
+        chance = metric.chance or 0.0
+        # A week on which the labels hardly varied is below chance with errors no larger than usual.
+        change = self.change(self.lead.key)
+        is_usual = change is not None and not change.beyond(2.0) and (self.usual(metric.key) or 0.0) > chance
+        if estimate.upper < chance and not is_usual:
+            yield "retrain", f"{self.against_reference(metric.key)} That is worse than a model that knows nothing."
 
     def fallen(self, metrics: list[Metric], why: str = "The fall is both sure and material.") -> Iterator[Ruling]:
         for metric in filter(self.fell, metrics):
@@ -121,6 +121,11 @@ class Evidence:
     def change(self, key: str, margin: float | None = None, reading: Reading | None = None) -> Change | None:
         metric = self.catalogue.metrics.get(key)
         return change_of(metric, reading or self.now, self.levels, margin or self.config.material) if metric else None
+
+    def is_worse(self, key: str | None) -> bool:
+        """Surely and materially, whether or not the traffic accounts for it."""
+        change = self.change(key) if key else None
+        return change is not None and change.beyond(SURE)
 
     def usual(self, key: str) -> float | None:
         return self.levels[key].value if key in self.levels else None
@@ -151,6 +156,5 @@ class Evidence:
         level = self.levels.get(key)
         if estimate is None:
             return f"{metric.title} is undefined."
-        return f"{metric.title} is {with_interval(estimate)}" + (
-            f", against a reference of {number(level.value)}." if level else "."
-        )
+        against = f", against a reference of {number(level.value)}" if level else ""
+        return f"{metric.title} is {with_interval(estimate)}{against}."

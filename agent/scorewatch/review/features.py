@@ -82,8 +82,7 @@ def features_section(evidence: Evidence) -> Chapter | None:
     ]
     note = (
         f"From {date_text(period.start)} to {date_text(period.end - 1)}, against the first weeks. Drift is PSI. "
-        "The order "
-        "is by drift times the share of the output's variance that goes with the feature."
+        "The order is by drift times the share of the output's variance that goes with the feature."
     )
     note += f" {len(states) - _SHOWN:,} more are in the JSON and the gauges." if len(states) > _SHOWN else ""
     return Chapter("Features", findings, tables=[DataTable("Features", columns, rows, note)])

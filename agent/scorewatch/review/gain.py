@@ -1,4 +1,7 @@
-"""How much retraining would gain: a small model is fitted to the errors of some rows, and tested on later ones."""
+"""How much retraining would gain: a small model is fitted to the errors of some rows, and tested on later ones.
+
+Each of the last four weeks is tested with a model that was fitted to the rows before it.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,74 +10,127 @@ import numpy as np
 
 from scorewatch.columns import Array
 from scorewatch.features.codes import FIRST_TEXT, MISSING, numbers_of
-from scorewatch.features.known import Known
-from scorewatch.features.sample import Rows
 from scorewatch.features.slices import bearing
 from scorewatch.review.document import Gain
+from scorewatch.review.gain_rows import FIT_ROWS, TESTS, Fitting
 from scorewatch.stats.intervals import Estimate, normal
 from scorewatch.tasks.protocol import Residuals
 from scorewatch.time import DAY
 
-FIT_ROWS = 6000
-TEST_ROWS = 1500  # or 14 days, if those hold fewer. There are two tests, one after the other
-_TEST_DAYS = 14
+_TEST_DAYS = 7
 _LEAST_FIT_ROWS = 200
-_LEAST_TEST_ROWS = 60
-_CATEGORIES = 30
+_LEAST_TEST_ROWS = 60  # a test takes more days to have as many
+_LEAST_DAYS = 7  # for an interval that goes by whole days
+_ROWS_A_DAY_COUNTS_AS = 5  # in the width of the interval's t distribution
+_CATEGORIES = 30  # the commonest are told apart
+_MOST_FEATURES = 100  # those that bear most on the errors
 _FEATURES_TRIED = 6
 _FEATURES_NAMED = 3
-_MOST_FEATURES = 100  # those that bear most on the errors
+_NAMED_SHARE = 0.2  # of what the first feature carries
+_OUTLIERS = 0.03  # of errors at each end
+
+Corrector = Callable[[Array], Array]  # from rows of inputs to the corrections of the model's outputs
 
 
-class Fitting(NamedTuple):
-    """All that a fit needs, so that it can run in any thread."""
+class _Test(NamedTuple):
+    """The places of rows."""
 
-    rows: Rows
-    residuals: Residuals
-    names: list[str]
-    known: Known
+    fitted: Array
+    tested: Array
 
 
-def _inputs(codes: Array) -> tuple[Array, Array]:
-    """A column of numbers for each feature, and which of them number categories."""
-    inputs = numbers_of(codes)
+class _Inputs(NamedTuple):
+    numbers: Array
+    is_category: Array  # for each column
+
+
+def gain_of(problem: Fitting) -> Gain | None:
+    """None from too few rows."""
+    tests = _tests(problem.rows.days)
+    if not tests:
+        return None
+    problem = _with_fewer_features(problem, tests[-1].fitted)
+    rows = problem.rows
+    residuals = problem.residuals
+    tested = np.concatenate([test.tested for test in tests])
+    before = rows.weights[tested] * _losses(residuals, tested, 0.0)
+    if not before.any():
+        return None
+
+    def trial(inputs: _Inputs) -> tuple[Estimate, Corrector]:
+        """The share of the loss that is saved, and the latest fit."""
+        fits = [_fit(inputs, residuals, rows.weights, test.fitted) for test in tests]
+        corrections = [fit(inputs.numbers[test.tested]) for fit, test in zip(fits, tests, strict=True)]
+        after = rows.weights[tested] * _losses(residuals, tested, np.concatenate(corrections))
+        return _saved(before, after, rows.days[tested]), fits[0]
+
+    inputs = _inputs(rows.codes, residuals.outputs)
+    retraining, latest_fit = trial(inputs)
+    gain = Gain(retraining)
+    if not gain.is_sure:
+        return gain
+    recalibration, _ = trial(_inputs(rows.codes[:, :0], residuals.outputs))
+    return Gain(retraining, recalibration.value, _carrying(problem, inputs, latest_fit, tests[0].tested))
+
+
+def _tests(days: Array) -> list[_Test]:
+    """The latest first."""
+    tests: list[_Test] = []
+    end = len(days)
+    while len(tests) < TESTS and end >= _LEAST_FIT_ROWS + _LEAST_TEST_ROWS:
+        first_day = min(days[end - 1] - (_TEST_DAYS - 1) * DAY, days[end - _LEAST_TEST_ROWS])
+        start = int(days.searchsorted(first_day))
+        if start < _LEAST_FIT_ROWS:
+            break
+        tests.append(_Test(np.arange(max(start - FIT_ROWS, 0), start), np.arange(start, end)))
+        end = start
+    return tests
+
+
+def _with_fewer_features(problem: Fitting, untested: Array) -> Fitting:
+    rows, residuals, names, known = problem
+    if len(names) <= _MOST_FEATURES:
+        return problem
+    shares = bearing(rows.where(untested), names, known, residuals.errors[untested, 0])
+    kept = np.argsort(-shares)[:_MOST_FEATURES].tolist()
+    return Fitting(rows._replace(codes=rows.codes[:, kept]), residuals, [names[column] for column in kept], known)
+
+
+def _inputs(codes: Array, outputs: Array) -> _Inputs:
+    """A column for each feature, and then for each of the model's outputs."""
+    numbers = numbers_of(codes)
     is_text = (codes >= FIRST_TEXT).mean(axis=0) > 0.5 * (codes != MISSING).mean(axis=0)
     for column in np.flatnonzero(is_text).tolist():
         _, places, counts = np.unique(codes[:, column], return_inverse=True, return_counts=True)
         ranks = np.argsort(-counts, kind="stable").argsort()
-        inputs[:, column] = np.minimum(ranks[places], _CATEGORIES)
-    return inputs, is_text
+        numbers[:, column] = np.minimum(ranks[places], _CATEGORIES)
+    return _Inputs(np.column_stack((numbers, outputs)), np.append(is_text, np.zeros(outputs.shape[1], bool)))
 
 
-def _fit(
-    inputs: Array, is_text: Array, residuals: Residuals, weights: Array, chosen: Array
-) -> Callable[[Array], Array]:
-    """Returns what gives the corrections to the model's outputs."""
+def _fit(inputs: _Inputs, residuals: Residuals, weights: Array, chosen: Array) -> Corrector:
     from sklearn.ensemble import HistGradientBoostingRegressor  # which takes a second to import
 
-    usable = ~np.isnan(inputs[chosen]).all(axis=0)
-    own = weights[chosen]
-    trees = [
-        HistGradientBoostingRegressor(
+    usable = ~np.isnan(inputs.numbers[chosen]).all(axis=0)
+    numbers = inputs.numbers[chosen][:, usable]
+    weights = weights[chosen]
+    relative_weights = weights / weights.mean() if np.ptp(weights) else None
+    models = []
+    for errors in residuals.errors[chosen].T:
+        if residuals.absolute:  # clipped squares are fitted much as absolute errors would be, in far less time
+            errors = errors.clip(*np.quantile(errors, (_OUTLIERS, 1 - _OUTLIERS)))
+        model = HistGradientBoostingRegressor(
             max_iter=25,
             learning_rate=0.15,
             max_leaf_nodes=12,
             min_samples_leaf=30,
+            max_features=0.5,  # so that no one feature that drifts with time takes every split
             max_bins=63,
-            categorical_features=is_text[usable],
+            categorical_features=inputs.is_category[usable],
             early_stopping=False,
             random_state=0,
-        ).fit(
-            inputs[chosen][:, usable], _clipped(errors, residuals.absolute), own / own.mean() if np.ptp(own) else None
         )
-        for errors in residuals.errors[chosen].T
-    ]
-    return lambda rows: np.column_stack([each.predict(rows[:, usable]) for each in trees])
-
-
-def _clipped(errors: Array, absolute: bool) -> Array:
-    """So that squares are fitted much as absolute errors would be, at a fraction of the time."""
-    return np.asarray(errors.clip(*np.quantile(errors, (0.03, 0.97)))) if absolute else errors
+        models.append(model.fit(numbers, errors, relative_weights))
+    return lambda rows: np.column_stack([model.predict(rows[:, usable]) for model in models])
 
 
 def _losses(residuals: Residuals, chosen: Array, corrections: Array | float) -> Array:
@@ -82,80 +138,38 @@ def _losses(residuals: Residuals, chosen: Array, corrections: Array | float) -> 
     if residuals.absolute:
         return np.asarray(np.abs(errors - corrections).sum(axis=1))
     outputs = residuals.outputs[chosen]
-    return np.asarray(((outputs + errors - (outputs + corrections).clip(0, 1)) ** 2).sum(axis=1))
-
-
-def _tests(days: Array) -> list[tuple[Array, Array]]:
-    """The rows to fit to and to test on, the latest test first."""
-    found = []
-    end = len(days)
-    for _ in range(2):
-        last = days[end - 1]
-        first = max(days[max(end - TEST_ROWS, 0)], last - (_TEST_DAYS - 1) * DAY)
-        start = int(days.searchsorted(min(first, last - DAY)))
-        if start < _LEAST_FIT_ROWS or end - start < _LEAST_TEST_ROWS:
-            break
-        found.append((np.arange(max(start - FIT_ROWS, 0), start), np.arange(start, end)))
-        end = start
-    return found
-
-
-def gain_of(problem: Fitting) -> Gain | None:
-    """None from too few rows."""
-    rows, residuals, names, known = problem
-    tests = _tests(rows.days) if rows.size else []
-    if not tests:
-        return None
-    if len(names) > _MOST_FEATURES:
-        first = tests[-1][0]
-        kept = np.argsort(-bearing(rows.where(first), names, known, residuals.errors[first, 0]))[:_MOST_FEATURES]
-        rows = rows._replace(codes=rows.codes[:, kept])
-        names = [names[column] for column in kept.tolist()]
-    features, is_text = _inputs(rows.codes)
-    inputs = np.column_stack((features, residuals.outputs))
-    is_text = np.append(is_text, np.zeros(residuals.outputs.shape[1], bool))
-    fits = [_fit(inputs, is_text, residuals, rows.weights, fit) for fit, _ in tests]
-    tested = np.concatenate([test for _, test in tests])
-    weights = rows.weights[tested]
-    before = weights * _losses(residuals, tested, 0.0)
-    if not before.any():
-        return None
-    corrections = np.concatenate([fit(inputs[test]) for fit, (_, test) in zip(fits, tests, strict=True)])
-    estimate = _saved(before, weights * _losses(residuals, tested, corrections), rows.days[tested])
-    if estimate.value < 0.03:
-        return Gain(estimate, 0.0, [], len(tested))
-    outputs = residuals.outputs
-    mapped = [_fit(outputs, is_text[len(names) :], residuals, rows.weights, fit)(outputs[test]) for fit, test in tests]
-    recalibration = 1 - float(weights @ _losses(residuals, tested, np.concatenate(mapped))) / float(before.sum())
-    latest = tests[0][1]
-    tried = np.argsort(-bearing(rows.where(latest), names, known, corrections[: len(latest), 0]))[:_FEATURES_TRIED]
-    lost = _lost_by_shuffling(fits[0], inputs[latest], tried, residuals, latest, rows.weights[latest])
-    carrying = [
-        names[tried[place]] for place in np.argsort(-lost)[:_FEATURES_NAMED] if lost[place] > max(0.2 * lost.max(), 0)
-    ]
-    return Gain(estimate, recalibration, carrying, len(tested))
+    truth = outputs + errors
+    corrected = (outputs + corrections).clip(0, 1)
+    return np.asarray(((truth - corrected) ** 2).sum(axis=1))
 
 
 def _saved(before: Array, after: Array, days: Array) -> Estimate:
     """The interval goes by whole days where there are enough, since the rows of a day err together."""
-    groups = np.unique(days, return_inverse=True)[1]
-    if groups.max() < 6:
+    distinct, groups = np.unique(days, return_inverse=True)
+    if len(distinct) < _LEAST_DAYS:
         groups = groups * 4 + np.arange(len(groups)) % 4
-    old, new = (np.bincount(groups, losses) for losses in (before, after))
+    old = np.bincount(groups, before)
+    new = np.bincount(groups, after)
     ratio = float(new.sum() / old.sum())
-    variance = float(((new - ratio * old) ** 2).sum()) / float(old.sum()) ** 2 * len(old) / (len(old) - 1)
-    return normal(1 - ratio, variance, 5 * len(old))
+    variance = float(((new - ratio * old) ** 2).sum() / old.sum() ** 2) * len(old) / (len(old) - 1)
+    return normal(1 - ratio, variance, _ROWS_A_DAY_COUNTS_AS * len(old))
 
 
-def _lost_by_shuffling(
-    fit: Callable[[Array], Array], inputs: Array, columns: Array, residuals: Residuals, chosen: Array, weights: Array
-) -> Array:
-    """For each of these features, how much of the gain goes when its values are mixed up."""
-    order = np.random.default_rng(0).permutation(len(inputs))
-    losses = []
-    for column in None, *columns.tolist():
-        mixed = inputs.copy()
-        if column is not None:
-            mixed[:, column] = inputs[order, column]
-        losses.append(float(weights @ _losses(residuals, chosen, fit(mixed))))
-    return np.asarray(np.array(losses[1:]) - losses[0])
+def _carrying(problem: Fitting, inputs: _Inputs, fit: Corrector, tested: Array) -> list[str]:
+    """The features that take most of the gain with them when their values are shuffled."""
+    rows = problem.rows.where(tested)
+    numbers = inputs.numbers[tested]
+    shuffled = np.random.default_rng(0).permutation(rows.size)
+
+    def loss(of: Array) -> float:
+        return float(rows.weights @ _losses(problem.residuals, tested, fit(of)))
+
+    shares = bearing(rows, problem.names, problem.known, fit(numbers)[:, 0])
+    unshuffled = loss(numbers)
+    lost = {}
+    for column in np.argsort(-shares)[:_FEATURES_TRIED].tolist():
+        mixed = numbers.copy()
+        mixed[:, column] = numbers[shuffled, column]
+        lost[problem.names[column]] = loss(mixed) - unshuffled
+    least = _NAMED_SHARE * max([0.0, *lost.values()])
+    return [name for name in sorted(lost, key=lambda name: -lost[name]) if lost[name] > least][:_FEATURES_NAMED]

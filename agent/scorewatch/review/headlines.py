@@ -4,13 +4,15 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from scorewatch.alerts.incident import Incident
+from scorewatch.alerts.young_days import YoungDays
 from scorewatch.formatting import percent
 from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Figure, Mark, Series
 from scorewatch.review.evidence import Evidence
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY, FOREVER, SECOND, date_text, duration_words, floor
-from scorewatch.windows.history import Period
+from scorewatch.time import DAY, FOREVER, NEVER, SECOND, date_text, duration_words, floor
+from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE
 from scorewatch.windows.trend import Trend, fill_trend, trend_span
 from scorewatch.windows.versions import deploys
@@ -24,15 +26,38 @@ def headline_metrics(evidence: Evidence) -> list[Metric]:
 
 
 def figures(evidence: Evidence) -> list[Figure]:
-    period = evidence.period
-    rows = f"{date_text(period.start)} to {date_text(period.end - 1)}"
     found = []
     for metric in headline_metrics(evidence):
         if estimate := metric.of(evidence.now):
             before = metric.of(evidence.before)
             usual = evidence.usual(metric.key)
-            found.append(Figure(metric.key, metric.title, estimate, usual, before.value if before else None, rows))
+            found.append(
+                Figure(metric.key, metric.title, estimate, usual, before.value if before else None, evidence.dates)
+            )
     return found
+
+
+def figure_since(evidence: Evidence, alert: Incident) -> Figure | None:
+    """The lead metric over the predictions that a firing alert is about: projected, where labels are slow."""
+    lead = evidence.lead
+    scope = alert.scope if evidence.scope == WHOLE else evidence.scope
+    if not evidence.latest or alert.metric != lead.key or alert.scope.segment is not None or scope.segment is not None:
+        return None
+    scene = evidence.engine.scene
+    whose = f" of {scope}" if scope.version else ""
+    if scene.young.matters:
+        looks = YoungDays(scene, scope, lead, evidence.config.material, NEVER).looks(alert.since)
+        if not looks:
+            return None
+        rows = f"predictions{whose} since {date_text(looks[-1].period.start)} (projected)"
+        return Figure(lead.key, lead.title, looks[-1].change.estimate, looks[-1].change.reference, rows=rows)
+    start = floor(alert.since, DAY)
+    reading = evidence.history.read(
+        scope, Period(start, evidence.history.state.settled), Trust.COMPLETE, evidence.without
+    )
+    estimate = lead.of(reading)
+    rows = f"predictions{whose} since {date_text(start)}"
+    return estimate and Figure(lead.key, lead.title, estimate, evidence.usual(lead.key), rows=rows)
 
 
 class Trends:
@@ -106,10 +131,14 @@ def headline_section(evidence: Evidence, trends: Trends) -> Chapter:
     weekly = evidence.period.end - evidence.period.start == 7 * DAY
     columns = ["Metric", "This week" if weekly else "This period", "Week before" if weekly else "Period before"]
     columns += ["Reference", "Model card", "Trivial baseline"]
-    table = DataTable("Headline metrics", columns, rows, "Small figures are 95% intervals.")
+    table = DataTable(
+        "Headline metrics", columns, rows, f"{columns[1]} is {evidence.dates}. Small figures are 95% intervals."
+    )
     span = "its day and the six before" if trend_span(evidence.history) > DAY else "its day"
     charts = [chart for chart in map(trends.chart, metrics) if chart]
     note = f"Each point covers {span}; the band is its 95% interval. Upright lines mark deploys and alerts."
+    if any(series.name == "projected" for chart in charts for series in chart.series):
+        note += " A projected band is where the value should end up once its labels are in."
     return Chapter("Headline metrics", [note] if charts else [], charts, [table] if rows else [])
 
 

@@ -2,32 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from copy import copy, deepcopy
+from copy import copy
 
-import numpy as np
 from msgspec.structs import replace
 
 from scorewatch.alerts.engine import Engine
-from scorewatch.alerts.young_days import YoungDays
-from scorewatch.features.sample import Rows
 from scorewatch.formatting import counted
-from scorewatch.review.document import Figure, Gain, Review
+from scorewatch.review.document import Decision, Gain, Review
 from scorewatch.review.evidence import Evidence
 from scorewatch.review.features import features_section
-from scorewatch.review.gain import FIT_ROWS, TEST_ROWS, Fitting, gain_of
+from scorewatch.review.gain import gain_of
+from scorewatch.review.gain_rows import Fitting, rows_to_fit
 from scorewatch.review.headlines import Trends, figures, headline_section, labels_section
 from scorewatch.review.segments import segments_section
-from scorewatch.review.verdict import is_too_wide, rulings
+from scorewatch.review.verdict import decide, is_too_wide
 from scorewatch.review.versions import Versions
 from scorewatch.stats.sums import MissingSum
 from scorewatch.time import DAY, FOREVER, HOUR, NEVER, SECOND, ceil, date_text, duration_words, floor
-from scorewatch.windows.feature_panes import sample_of, watched_features
 from scorewatch.windows.history import History, HistoryState, Period
 from scorewatch.windows.panes import WHOLE, Scope
 
 WEEK = 7 * DAY
 _LENGTHS = (WEEK, 2 * WEEK, 4 * WEEK, 8 * WEEK, 13 * WEEK)
-_MOST_SAMPLE_DAYS = 400
 # Gives the gain for a key that stands for these rows. It may give an earlier one while it works on this.
 Gains = Callable[[object, Callable[[], Fitting | None]], Gain | None]
 
@@ -66,7 +62,10 @@ class Reviewer:
         rejected: Mapping[str, Mapping[str, int]],
         asked: Period | None = None,
         scope: Scope = WHOLE,
+        wall: int | None = None,
     ) -> None:
+        """A replay has no `wall`, the time on the wall clock."""
+        self._wall = wall if asked is None and scope == WHOLE else None
         self._name = name
         self._engine = engine
         self._rejected = rejected
@@ -88,27 +87,29 @@ class Reviewer:
         """All but the sections, which take far longer."""
         evidence = self.evidence
         history = evidence.history
-        gain = None
-        if self._has_days and evidence.config.features and evidence.scope.segment is None:
-            revisions = sum(self._engine.state.revisions.values())
-            gain = gains(
-                (evidence.period.end, self._engine.state.learning.since, revisions, evidence.without), self._problem
-            )
-        verdict, reason = next(rulings(evidence, self._versions, gain))
-        made = max(history.state.clocks.values())
-        alerts = list(map(copy, evidence.alerts))
+        gain = self._gain(gains)
+        decision = decide(evidence, self._versions, gain, self._wall)
         review = Review(
-            self._name, evidence.config.task.name, verdict, reason, made, scope=evidence.scope, alerts=alerts
+            monitor=self._name,
+            task=evidence.config.task.name,
+            verdict=decision.verdict,
+            reason=decision.reason,
+            made=max(history.state.clocks.values()),
+            scope=evidence.scope,
+            follows=decision.alert.name if decision.alert else None,
+            figure=decision.figure,
+            alerts=list(map(copy, evidence.alerts)),
         )
-        if not self._has_days:
-            wait = f" A day settles {duration_words(history.settle)} after it ends." if history.settle < FOREVER else ""
-            reason = f"No day of this period has settled yet.{wait}" if verdict == "too early to tell" else reason
-            return replace(review, reason=reason, figure=self._figure([]))
-        metrics = figures(evidence)
-        facts = self._facts() + self._versions.describe_last_change()
-        return replace(
-            review, evidence=facts, period=evidence.period, figure=self._figure(metrics), metrics=metrics, gain=gain
-        )
+        if self._has_days:
+            metrics = figures(evidence)
+            lead = next((figure for figure in metrics if figure.key == evidence.lead.key), None)
+            facts = self._facts(decision) + self._versions.describe_last_change()
+            figure = decision.figure or lead
+            return replace(review, evidence=facts, period=evidence.period, figure=figure, metrics=metrics, gain=gain)
+        if decision.verdict != "too early to tell":
+            return review
+        wait = f" A day settles {duration_words(history.settle)} after it ends." if history.settle < FOREVER else ""
+        return replace(review, reason=f"No day of this period has settled yet.{wait}")
 
     def with_sections(self, review: Review) -> Review:
         evidence = self.evidence
@@ -126,54 +127,27 @@ class Reviewer:
         shown = [section for section in found if section and (section.findings or section.charts or section.tables)]
         return replace(review, sections=shown, calibration_map=evidence.calibration_map if details else None)
 
-    def _figure(self, metrics: list[Figure]) -> Figure | None:
-        """The value that the verdict turns on: a blamed version's, that of young days which alert, or the period's."""
+    def _gain(self, gains: Gains) -> Gain | None:
         evidence = self.evidence
-        if self._versions.blamed and self._versions.blamed.figure:
-            return self._versions.blamed.figure
-        lead = evidence.lead
-        scene = self._engine.scene
-        for incident in evidence.standing if evidence.latest and scene.young.matters else ():
-            if (
-                incident.severity == "critical"
-                and incident.metric == lead.key
-                and incident.since >= evidence.period.start
-            ):
-                young = YoungDays(scene, incident.scope, lead, evidence.config.material, NEVER)
-                if incident.scope.segment is None and (looks := young.looks(incident.since)):
-                    rows = f"projected since {date_text(looks[-1].period.start)}"
-                    return Figure(
-                        lead.key, lead.title, looks[-1].change.estimate, looks[-1].change.reference, rows=rows
-                    )
-        return next((figure for figure in metrics if figure.key == lead.key), None)
-
-    def _problem(self) -> Fitting | None:
-        """The latest sampled rows of the versions that still serve."""
-        evidence = self.evidence
-        history = evidence.history
-        end = evidence.period.end
-        serving = history.serving(Period(end - 2 * DAY, end), evidence.without)
-        without = set(history.state.versions.entries) - set(serving) if serving else evidence.without
-        days = history.panes.days(end - _MOST_SAMPLE_DAYS * DAY, end)
-        parts: list[Rows] = []
-        while days and sum(part.size for part in parts) < FIT_ROWS + 2 * TEST_ROWS:
-            parts.insert(0, sample_of(history, days[-7:], evidence.scope.version, without))
-            del days[-7:]
-        if not parts or evidence.now.hidden:
+        if not self._has_days or not evidence.config.features or evidence.scope.segment is not None:
             return None
-        rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
-        residuals = evidence.config.task.residuals(rows.own) if rows.size else None
-        return residuals and Fitting(rows, residuals, watched_features(history), deepcopy(history.state.features))
+        state = self._engine.state
+        key = evidence.period.end, state.learning.since, sum(state.revisions.values()), evidence.without
+        return gains(key, lambda: rows_to_fit(evidence))
 
-    def _facts(self) -> list[str]:
+    def _facts(self, decision: Decision) -> list[str]:
         """How much evidence there is, how old it is, and what it covers and leaves out."""
         evidence = self.evidence
         history = evidence.history
         period = evidence.period
         age = max(history.state.clocks.values()) - period.end
-        dates = f"from {date_text(period.start)} to {date_text(period.end - 1)}"
-        basis = f"The evidence is {evidence.now.samples:,} labelled predictions made {dates}"
-        facts = [basis + (f", the newest {duration_words(age)} before the latest event." if age > 0 else ".")]
+        basis = f"{evidence.now.samples:,} labelled predictions made from {evidence.dates}"
+        if age > 0:
+            basis += f", the newest {duration_words(age)} before the latest event"
+        if decision.alert:
+            facts = [f"The verdict follows the alert {decision.alert.name}. The tables rest on {basis}."]
+        else:
+            facts = [f"The evidence is {basis}."]
         if period.start < self._asked.start:
             facts.append(
                 f"A week has too few labels, so the period is {(period.end - period.start) // WEEK} weeks long."
@@ -212,8 +186,9 @@ def review(
     rejected: Mapping[str, Mapping[str, int]],
     period: Period | None = None,
     scope: Scope = WHOLE,
+    wall: int | None = None,
 ) -> Review:
-    reviewer = Reviewer(name, engine, rejected, period, scope)
+    reviewer = Reviewer(name, engine, rejected, period, scope, wall)
     return reviewer.with_sections(reviewer.verdict())
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scorewatch.formatting import number, percent, signed, with_interval
-from scorewatch.review.document import Cell, Chapter, DataTable, Figure, Ruling
+from scorewatch.formatting import number, percent, sentences, signed
+from scorewatch.review.document import Cell, Chapter, DataTable, Decision, Figure
 from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.change import Change
 from scorewatch.stats.intervals import Estimate, Z, normal
@@ -18,9 +18,10 @@ from scorewatch.time import DAY, HOUR, date_text, floor, minute_text
 from scorewatch.windows.feature_panes import sample_of
 from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
-from scorewatch.windows.versions import deploys, is_retired
+from scorewatch.windows.versions import Deploy, deploys, is_retired
 
 _PREDECESSOR_DAYS = 7
+_FIRST_WEEK = 8 * DAY  # with the day of the deploy
 _SAME_ROWS = 0.02  # by which two versions' rows may differ on a day
 _LEAST_PAIRS = 100
 
@@ -44,12 +45,6 @@ class Contest(NamedTuple):
     basis: str
 
 
-class Blamed(NamedTuple):
-    version: str
-    text: str
-    figure: Figure | None
-
-
 class Versions:
     """What the evidence says of versions."""
 
@@ -58,7 +53,7 @@ class Versions:
         self._history = evidence.history
         self._serving = self._history.serving(evidence.period, evidence.without)
 
-    def _read(self, version: str, period: Period | None = None) -> Reading:
+    def read(self, version: str, period: Period | None = None) -> Reading:
         return self._evidence.read(self._evidence.scope._replace(version=version), period)
 
     def _runs(self, version: str) -> bool:
@@ -66,30 +61,43 @@ class Versions:
         until = now if self._evidence.latest else min(now, self._evidence.period.end)
         return not is_retired(self._history, Scope(version), until)
 
-    @cached_property
-    def blamed(self) -> Blamed | None:
-        """The version that a critical alert began with, while it still serves, with its own value so far."""
+    def _figure(self, version: str, at: int) -> Figure | None:
+        """The version's own value, over all its settled rows so far."""
         evidence = self._evidence
         lead = evidence.lead
+        edge = self._history.state.settled if evidence.latest else evidence.period.end
+        own = self._history.read(evidence.scope._replace(version=version), Period(floor(at, DAY), edge), Trust.COMPLETE)
+        estimate = lead.of(own) if own.evidence >= own.enough else None
+        rows = f"version {version} since {minute_text(at)}"
+        return estimate and Figure(lead.key, lead.title, estimate, evidence.usual(lead.key), rows=rows)
+
+    def blamed(self) -> Iterator[Decision]:
+        """A version that a critical alert began with, while it still serves."""
+        evidence = self._evidence
+        deployed = {deploy.version: deploy.at for deploy in deploys(self._history)}
         for incident in evidence.standing:
             version = incident.blamed_version or incident.paged_as.version
-            deploy = next((each for each in deploys(self._history) if each.version == version), None)
-            if incident.severity != "critical" or deploy is None or incident.since > deploy.at + 8 * DAY:
+            if incident.severity != "critical" or version is None or version not in deployed:
                 continue
-            if deploy.version in evidence.without or not self._runs(deploy.version):
+            if incident.since > deployed[version] + _FIRST_WEEK or version in evidence.without:
                 continue
-            edge = self._history.state.settled if evidence.latest else evidence.period.end
-            own = self._history.read(Scope(deploy.version), Period(floor(deploy.at, DAY), edge), Trust.COMPLETE)
-            estimate = lead.of(own) if own.evidence >= own.enough else None
-            if estimate is None:
-                return Blamed(deploy.version, incident.summary, None)
-            rows = f"version {deploy.version} since {minute_text(deploy.at)}"
-            usual = evidence.usual(lead.key)
-            text = f"{lead.title} is {with_interval(estimate)} for {rows}"
-            text += "." if usual is None else f", against a reference of {number(usual)}."
-            text += "" if incident.metric == lead.key else f" {incident.summary}"
-            return Blamed(deploy.version, text, Figure(lead.key, lead.title, estimate, usual, rows=rows))
-        return None
+            if not self._runs(version):
+                continue
+            figure = self._figure(version, deployed[version])
+            says_it_all = figure and incident.metric == figure.key and incident.scope.segment is None
+            reason = sentences(f"It began with version {version}.", None if says_it_all else incident.summary, figure)
+            yield Decision("roll back", reason, incident, figure)
+
+    @cached_property
+    def successor(self) -> Deploy | None:
+        """The one version that has come since the latest period began, if it has replaced all that served in it."""
+        evidence = self._evidence
+        new = [each for each in deploys(self._history) if each.at > evidence.period.start]
+        new = [each for each in new if each.version not in evidence.without]
+        if not evidence.latest or evidence.scope.version is not None or len(new) != 1:
+            return None
+        replaced = [version for version in self._serving if version != new[0].version]
+        return new[0] if replaced and not any(map(self._runs, replaced)) else None
 
     @cached_property
     def last_change(self) -> LastChange | None:
@@ -104,12 +112,12 @@ class Versions:
         if evidence.scope.version not in (None, version):
             return None
         end = floor(min(entries[predecessor].last, evidence.period.end - 1), DAY) + DAY
-        earlier = self._read(predecessor, Period(end - (_PREDECESSOR_DAYS + 1) * DAY, end))
-        reading = self._read(version)
+        earlier = self.read(predecessor, Period(end - (_PREDECESSOR_DAYS + 1) * DAY, end))
+        reading = self.read(version)
         margin = evidence.config.material
-        first_week = Period(floor(at, DAY), min(floor(at, DAY) + 8 * DAY, evidence.period.end))
-        at_first = evidence.worse_than(self._read(version, first_week), earlier, margin)
-        from_the_start = at >= evidence.period.end - 8 * DAY or bool(at_first and at_first.beyond(2.0, 0.5))
+        first_week = Period(floor(at, DAY), min(floor(at, DAY) + _FIRST_WEEK, evidence.period.end))
+        at_first = evidence.worse_than(self.read(version, first_week), earlier, margin)
+        from_the_start = at >= evidence.period.end - _FIRST_WEEK or bool(at_first and at_first.beyond(2.0, 0.5))
         worse = evidence.worse_than(reading, earlier, margin)
         better = evidence.worse_than(earlier, reading, margin)
         return LastChange(version, predecessor, at, reading, earlier, worse, better, from_the_start)
@@ -138,7 +146,7 @@ class Versions:
         others = [v for v in history.panes.versions(*evidence.period) if self._runs(v) and v not in evidence.without]
         if not serving or len(others) < 2 or evidence.scope.version is not None:
             return []
-        champion = max(serving, key=lambda version: self._read(version).predictions)
+        champion = max(serving, key=lambda version: self.read(version).predictions)
         found = []
         for version in others:
             days = history.panes.days(*evidence.period)
@@ -192,24 +200,28 @@ class Versions:
         basis = f"on all that each scored; on the rows that both did, its loss is {percent(abs(share.value))}"
         return Contest(challenger, champion, unpaired, wins, f"{basis} {'lower' if share.value > 0 else 'higher'}")
 
-    def rulings(self) -> Iterator[Ruling]:
+    def worse_than_the_last(self) -> Iterator[Decision]:
+        """The newest version, if it has been worse from its start than both its predecessor and the reference."""
         evidence = self._evidence
         lead = evidence.lead
         change = self.last_change
-        worse = change and change.worse and change.worse.beyond(SURE) and change.from_the_start
-        if (
-            change
-            and worse
-            and self._runs(change.version)
-            and (not evidence.levels or evidence.fell(lead, change.reading))
-        ):
-            gap = _signed(_difference(change.reading, change.earlier, lead))
-            found = f"Version {change.version} is worse than {change.predecessor} was"
-            yield "roll back", f"{found}: {lead.title} changed by {gap}."
+        if change is None or not change.from_the_start or not self._runs(change.version):
+            return
+        if change.worse is None or not change.worse.beyond(SURE):
+            return
+        if evidence.levels and not evidence.fell(lead, change.reading):
+            return
+        gap = _signed(_difference(change.reading, change.earlier, lead))
+        found = f"Version {change.version} is worse than {change.predecessor} was: {lead.title} changed by {gap}."
+        figure = self._figure(change.version, change.at)
+        yield Decision("roll back", sentences(found, figure), figure=figure)
+
+    def winners(self) -> Iterator[Decision]:
+        """The clearest first."""
         for contest in sorted(self.contests, key=lambda contest: -abs(contest.gain.value)):
             if contest.wins:
-                gap = f"{lead.title} differs by {_signed(contest.gain)} {contest.basis}"
-                yield "promote", f"Version {contest.challenger} beats {contest.champion}: {gap}."
+                gap = f"{self._evidence.lead.title} differs by {_signed(contest.gain)} {contest.basis}"
+                yield Decision("promote", f"Version {contest.challenger} beats {contest.champion}: {gap}.")
 
     def section(self) -> Chapter | None:
         evidence = self._evidence
@@ -220,7 +232,7 @@ class Versions:
         gaps = {contest.challenger: contest.gain for contest in self.contests}
         rows: list[list[Cell]] = []
         for version in versions:
-            reading = self._read(version)
+            reading = self.read(version)
             role = "shadow" if version in evidence.config.shadow else "serving"
             role = "champion" if any(contest.champion == version for contest in self.contests) else role
             role = role if self._runs(version) else "replaced"

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 
 from scorewatch.monitor import Monitor
-from scorewatch.outputs.summary import review_json, summary
+from scorewatch.outputs.summary import gain_json, review_json, summary
 from scorewatch.review.document import Review
 from scorewatch.review.review import WEEK, Reviewer, period_between, settle_at_the_end
 from scorewatch.time import FOREVER, NEVER, instant_text
@@ -43,6 +43,11 @@ class Backtest:
 
 
 def _weekly_json(review: Review) -> dict[str, Any]:
-    start, end = map(instant_text, review.period) if review.period else (None, None)
-    found = {"made": instant_text(review.made), "from": start, "to": end, "verdict": review.verdict}
-    return found | {"reason": review.reason, "retraining_gain": review_json(review)["retraining_gain"]}
+    return {
+        "made": instant_text(review.made),
+        "from": review.period and instant_text(review.period[0]),
+        "to": review.period and instant_text(review.period[1]),
+        "verdict": review.verdict,
+        "reason": review.reason,
+        "retraining_gain": gain_json(review.gain),
+    }

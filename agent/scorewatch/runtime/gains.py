@@ -5,7 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from scorewatch.review.document import Gain
-from scorewatch.review.gain import Fitting, gain_of
+from scorewatch.review.gain import gain_of
+from scorewatch.review.gain_rows import Fitting
 
 log = logging.getLogger("scorewatch")
 _FITS = ThreadPoolExecutor(1, "gain")  # for all monitors

@@ -16,7 +16,7 @@ from scorewatch.review.review import Reviewer, last_settled_week
 from scorewatch.runtime.gains import BackgroundGains
 from scorewatch.runtime.pace import Pace
 from scorewatch.snapshot import Health, Snapshot, WindowResults
-from scorewatch.time import DAY, FOREVER, MINUTE, floor, minute_text
+from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, floor, minute_text, wall_clock
 from scorewatch.windows.feature_panes import profile_of
 
 log = logging.getLogger("scorewatch")
@@ -126,14 +126,14 @@ class Publisher:
         )
         texts = [incident.summary for incident in state.lifecycle.firing]
         paging = any(incident.severity == "critical" for incident in state.lifecycle.firing)
-        judged = basis, texts, history.settled // (5 * MINUTE) if paging else 0
+        judged = basis, texts, wall_clock() // HOUR, history.settled // (5 * MINUTE) if paging else 0
         old = self.snapshot.review
         new_verdict = alerts_changed or self._gains.has_news or (judged != self._judged and self._verdict.due)
         new_sections = basis != self._reviewed and self._review.due
         if not new_verdict and not new_sections:
             return
         with self._verdict.timed():
-            reviewer = Reviewer(self.snapshot.name, self._engine, self._state.rejected)
+            reviewer = Reviewer(self.snapshot.name, self._engine, self._state.rejected, wall=wall_clock())
             review = reviewer.verdict(self._gains)
         self._judged = judged
         if self._gains.first_is_pending and review.verdict == "keep":

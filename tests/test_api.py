@@ -1,0 +1,123 @@
+"""`scorewatch.replay`, as a notebook would call it."""
+
+import html
+import json
+import runpy
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.metrics import brier_score_loss
+
+import scorewatch
+from tests import driving
+
+START = pd.Timestamp("2026-01-05", tz="UTC")  # a Monday
+
+
+@pytest.fixture(scope="module")
+def scored():
+    random = np.random.default_rng(0)
+    size = 600
+    frame = pd.DataFrame({"id": range(size), "ts": pd.date_range(START, periods=size, freq="2min")})
+    frame["score"] = random.random(size)
+    frame["region"] = pd.Categorical(random.choice(["north", "south"], size))
+    frame["label"] = random.random(size) < frame["score"]
+    return frame
+
+
+def brier_by_region(result):
+    rows = result.metrics.to_pylist()
+    return {row["segment_value"]: row["value"] for row in rows if row["metric"] == "brier"}
+
+
+def saved(frame, path):
+    frame.to_csv(path, index=False)
+    return path
+
+
+FORMS = {
+    "pandas": lambda frame, path: frame,
+    "pandas with an index": lambda frame, path: frame.set_index("id"),
+    "pandas with mixed types": lambda frame, path: frame.assign(note=[1, "a", None] * 200),
+    "Polars": lambda frame, path: pl.from_pandas(frame),
+    "lazy Polars": lambda frame, path: pl.from_pandas(frame).lazy(),
+    "Arrow": lambda frame, path: pa.table(frame),
+    "a path": saved,
+    "a table and a glob": lambda frame, path: [frame[:200], f"{saved(frame[200:], path).with_suffix('')}*"],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_table_gives_the_metrics_of_its_rows(scored, form, tmp_path):
+    predictions = FORMS[form](scored.drop(columns="label"), tmp_path / "predictions.csv")
+    outcomes = FORMS[form](scored[["id", "ts", "label"]], tmp_path / "outcomes.csv")
+    parts = {None: scored, **dict(list(scored.groupby("region", observed=True)))}
+
+    result = scorewatch.replay(predictions, outcomes, task="binary", segments=["region"])
+
+    expected = {name: brier_score_loss(rows["label"], rows["score"]) for name, rows in parts.items()}
+    assert brier_by_region(result) == pytest.approx(expected)
+
+
+def test_one_table_may_hold_the_labels_under_any_names_and_settings_may_be_pythons_own(scored):
+    renamed = scored.rename(columns={"score": "p", "label": "y"})
+    source = {"files": renamed, "fields": {"score": "p", "label": "y"}}
+
+    result = scorewatch.replay(source, task="binary", segments=renamed.columns[3:4], horizon=timedelta(hours=1))
+
+    assert brier_by_region(result)[None] == pytest.approx(brier_score_loss(scored["label"], scored["score"]))
+    assert brier_by_region(result).keys() == {None, "north", "south"}
+
+
+def test_the_result_is_what_the_command_prints(scored, tmp_path):
+    path = saved(scored, tmp_path / "scored.csv")
+    run = driving.scorewatch("replay", "--task", "binary", "--predictions", path, "--json")
+
+    assert scorewatch.replay(path, task="binary").to_dict() == json.loads(run.stdout)["monitors"]["default"]
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "advice"),
+    [
+        (lambda frame: frame.drop(columns="score"), {}, "At the table of predictions row 1: .* map `score`"),
+        (lambda frame: frame["score"], {}, "This Series could not be read as a table"),
+        (lambda frame: frame, {"segmnts": ["region"]}, "^segmnts: unknown key. Did you mean `segments`"),
+    ],
+)
+def test_a_mistake_is_explained_in_the_callers_terms(scored, change, settings, advice):
+    with pytest.raises(scorewatch.UserError, match=advice):
+        scorewatch.replay(change(scored), task="binary", **settings)
+
+
+def test_each_weekly_review_knows_only_what_had_come_by_then():
+    random = np.random.default_rng(0)
+    times = pd.date_range(START, periods=36 * 144, freq="10min")
+    spread = np.where(times < START + pd.Timedelta(days=28), 1, 3)
+    frame = pd.DataFrame({"id": range(len(times)), "ts": times, "prediction": random.normal(50, 20, len(times))})
+    frame["actual"] = random.normal(frame["prediction"], spread)
+
+    result = scorewatch.replay(frame, task="regression", horizon="1h", reference_days=7, reviews=True)
+
+    reviews = result.to_dict()["reviews"]
+    assert [review["made"][5:10] for review in reviews] == ["01-12", "01-19", "01-26", "02-02", "02-09"]
+    assert [review["verdict"] for review in reviews[-3:]] == ["keep", "keep", "retrain"]
+    assert all(review["from"] < review["to"] <= review["made"] for review in reviews)
+    assert result.verdict == "retrain"
+
+
+def test_the_example_finds_the_feature_that_it_breaks(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr("sys.argv", ["broken_feature.py", str(tmp_path / "report.html")])
+    example = runpy.run_path(str(driving.ROOT / "examples/broken_feature.py"))
+    result = example["result"]
+    alerts = result.alerts.to_pylist()
+    (page,) = (alert for alert in alerts if alert["severity"] == "critical" and alert["part_of"] is None)
+
+    assert page["feature"] == "debt_ratio"
+    assert timedelta(0) < page["started"] - example["BROKEN_FROM"] < timedelta(days=1)
+    assert "Verdict: fix the pipeline. `debt_ratio`" in capsys.readouterr().out
+    assert 'data-verdict="fix the pipeline"' in (tmp_path / "report.html").read_text()
+    assert '<div class="verdict">Fix the pipeline' in html.unescape(result._repr_html_())
