@@ -21,7 +21,7 @@ def _with_alerts(review):
             yield f"`{review.verdict}` while {alert.name} is critical"
         if alert.severity == "critical" and alert.blamed_version and review.verdict in ("retrain", "recalibrate"):
             yield f"`{review.verdict}` while {alert.name} blames version {alert.blamed_version}"
-        if (alert.cause or "").startswith("ordering") and "traffic accounts for it" in review.reason:
+        if (alert.cause or "").startswith("ordering") and "traffic can account for it" in review.reason:
             yield f"it blames the traffic, and {alert.name} the model"
     if review.follows and review.follows not in {alert.name for alert in firing}:
         yield f"it follows {review.follows}, which is not firing"
@@ -43,7 +43,8 @@ def _with_its_numbers(review, config):
     if review.verdict == "keep":
         difference = figure.estimate.value - figure.reference
         is_worse = difference < 0 if config.catalogue[figure.key].better == "higher" else difference > 0
-        if is_worse != ("That is worse" in review.reason):
+        shows = number(figure.estimate.value) != number(figure.reference)
+        if (is_worse and shows) != ("That is worse" in review.reason):
             yield "its words and its numbers differ on whether the model is worse"
 
 

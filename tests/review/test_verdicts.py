@@ -127,6 +127,21 @@ def test_a_week_with_few_labels_is_lengthened_and_says_so():
     assert f"A week has too few labels, so the period is {weeks} weeks long." in found.evidence
 
 
+def test_no_keep_is_given_for_a_week_that_is_worse_than_healthy_ones_stray():
+    story = forecasts(16, size=20, default_rules=False)
+    verdicts = []
+    for _ in range(7):
+        story.tell(deliveries(story.random, 20, fall=2.5))
+        verdicts.append(reviewed(story, Period(story.now - 7 * DAY, story.now)).verdict)
+    assert list(dict.fromkeys(verdicts)) == ["keep", "too early to tell", "retrain"]
+
+
+def test_a_period_before_the_first_prediction_or_after_the_last_says_so():
+    story = forecasts(3)
+    assert "The first prediction is from 2020-01-06" in reviewed(story, Period(START - 9 * DAY, START - DAY)).reason
+    assert "has settled yet" in reviewed(story, Period(START + 30 * DAY, START + 37 * DAY)).reason
+
+
 def test_rejected_rows_and_left_out_days_are_mentioned():
     story = forecasts(16, exclude=[{"from": "2020-01-18", "to": "2020-01-18"}])
     facts = " ".join(reviewed(story, rejected={"outcomes": {"bad_actual": 12}}).evidence)

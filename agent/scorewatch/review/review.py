@@ -75,7 +75,8 @@ class Reviewer:
         self._asked = asked or week
         # Unsettled days would make a healthy model look better or worse than it is, so no verdict rests on them.
         end = max(min(self._asked.end, floor(state.settled, DAY)), self._asked.start)
-        self.evidence = Evidence(engine, Period(self._asked.start, end), scope, latest=self._asked.end >= week.end)
+        latest = self._asked.end >= week.end and self._asked.start <= max(*state.clocks.values(), state.newest)
+        self.evidence = Evidence(engine, Period(self._asked.start, end), scope, latest)
         self._has_days = end > max(state.first, self._asked.start) and state.newest > NEVER
         for length in _LENGTHS[1:] if asked is None and self._has_days else ():
             if not is_too_wide(self.evidence) or self.evidence.period.start <= state.first:
@@ -108,6 +109,10 @@ class Reviewer:
             return replace(review, evidence=facts, period=evidence.period, figure=figure, metrics=metrics, gain=gain)
         if decision.verdict != "too early to tell":
             return review
+        if self._asked.end <= history.state.first <= history.state.settled:
+            return replace(
+                review, reason=f"The first prediction is from {date_text(history.state.first)}, after this period."
+            )
         wait = f" A day settles {duration_words(history.settle)} after it ends." if history.settle < FOREVER else ""
         return replace(review, reason=f"No day of this period has settled yet.{wait}")
 

@@ -6,9 +6,9 @@ Alerts come first, so that no verdict ever stands against one that is firing.
 from collections.abc import Iterator
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.formatting import percent, sentences
+from scorewatch.formatting import number, percent, sentences
 from scorewatch.review.document import Decision, Gain
-from scorewatch.review.evidence import SURE, Evidence
+from scorewatch.review.evidence import Evidence
 from scorewatch.review.headlines import figure_since
 from scorewatch.review.versions import Versions
 from scorewatch.stats.change import Change, Level, change_of
@@ -137,7 +137,8 @@ def _for_a_fall(evidence: Evidence, alert: Incident, remedy: Decision | None, ga
     if remedy and (any(map(evidence.fell, evidence.leads)) or evidence.is_worse(alert.metric)):
         return remedy
     figure = figure_since(evidence, alert)
-    reason = sentences(figure or alert.summary, _cause(alert), _gain_after_a_fall(gain))
+    whose = "For the whole model:" if evidence.scope.segment and alert.is_model_wide else None
+    reason = sentences(whose, figure or alert.summary, _cause(alert), _gain_after_a_fall(gain))
     return Decision("retrain", reason, alert, figure)
 
 
@@ -186,20 +187,24 @@ def _without_a_fall(evidence: Evidence, alerts: list[Incident], gain: Gain | Non
     value = evidence.against_reference(lead.key)
     if is_too_wide(evidence):
         return Decision("too early to tell", f"{value} That cannot rule out a large fall, nor show one.")
+    why = _why_no_fall(evidence, change)
+    if why is None:
+        doubt = "That is worse than most healthy weeks, but not yet surely a fall."
+        return Decision("too early to tell", sentences(value, doubt, gain))
     warnings = [each for each in alerts if _subject(evidence, each) in ("quality", "output")]
     caveat = f"Keep an eye on {warnings[0].name}: {warnings[0].summary}" if warnings else None
-    return Decision("keep", sentences(value, _why_no_fall(evidence, change), gain, caveat))
+    return Decision("keep", sentences(value, why, gain, caveat))
 
 
-def _why_no_fall(evidence: Evidence, change: Change) -> str:
-    """In words that agree with the two numbers before them."""
-    if change.shift <= 0:
+def _why_no_fall(evidence: Evidence, change: Change) -> str | None:
+    """In words that agree with the two numbers before them. None where nothing accounts for the difference."""
+    if change.shift <= 0 or number(change.estimate.value) == number(change.reference):
         return "That is no worse."
     if change.shift < change.material:
         return "That is worse by too little to matter."
-    if not change.beyond(SURE):
+    if change.z <= Z:
         return "That is worse, but a healthy model's weeks can stray as far."
     fair = evidence.like_for_like(evidence.lead, evidence.now)
-    if fair and fair.shift < fair.material:
-        return "That is worse, but the change in traffic accounts for it."
-    return "That is worse, but with the change in traffic allowed for, it is not surely so."
+    if fair and not fair.beyond(Z):
+        return "That is worse, but the change in traffic can account for it."
+    return None
