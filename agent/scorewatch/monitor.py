@@ -9,7 +9,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from scorewatch.alerts.engine import Engine, EngineState
+from scorewatch.alerts.engine import Engine
+from scorewatch.alerts.engine_state import EngineState
 from scorewatch.alerts.rule import StreamReport
 from scorewatch.alerts.scene import Live
 from scorewatch.columns import Array, Table, dense_codes

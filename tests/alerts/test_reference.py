@@ -2,7 +2,9 @@
 
 import pytest
 
+from scorewatch.errors import UserError
 from scorewatch.reference.building import build
+from scorewatch.runtime.references import from_version
 from scorewatch.time import DAY
 from tests.stories import START, Story, deliveries, fraud
 
@@ -57,3 +59,15 @@ def test_learning_anew_accepts_a_fall():
             story.engine.set_reference(None)
     assert [page.ending for page in story.pages] == ["reference changed"]
     assert story.engine.rule_states()["QualityFell"] == "ok"
+
+
+def test_it_can_be_set_from_one_of_the_versions_that_serve_together():
+    story = Story(task="regression", every=10 * DAY)
+    for _ in range(10):
+        story.add(deliveries(story.random, 300), version="old")
+        story.tell(deliveries(story.random, 300, fall=3.0), version="new")
+    old, new = (from_version(story.config, story, name, None, None) for name in ("old", "new"))
+    assert str(old).startswith("set from version old")
+    assert new.levels["mae"].value == pytest.approx(2 * old.levels["mae"].value, rel=0.1)
+    with pytest.raises(UserError, match="no version `odl`"):
+        from_version(story.config, story, "odl", None, None)

@@ -4,14 +4,16 @@ import os
 import zlib
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from scorewatch.state.storage import Storage
 from scorewatch.time import DAY, SECOND
 from scorewatch.windows.panes import Scope
-from tests.driving import stored_summary, values
+from tests.driving import replay_events, stored_summary, summary_of, values
 from tests.faults.live import events
 from tests.simulation.cluster import Cluster
+from tests.simulation.process import START
 
 MONITOR = {"task": "regression", "horizon": "2h", "settle": "1h", "windows": ["2d"], "default_rules": False}
 
@@ -101,3 +103,33 @@ def test_past_the_cap_a_segment_value_has_all_its_rows_or_is_pooled(tmp_path, co
     assert sum(rows.values()) == 6 * count
     assert rows.pop("(other)") and set(rows.values()) <= {6}
     assert len(rows) == 100 or count > 200
+
+
+def test_a_cluster_pages_on_young_days_as_one_agent_does(tmp_path):
+    random = np.random.default_rng(0)
+    ids = np.arange(44 * 800)
+    times = START + ids * DAY // 800
+    scores = random.beta(0.2, 1.5, len(ids))
+    frauds = random.random(len(ids)) < np.where(times < START + 34 * DAY, scores, scores.mean())
+    known = times + (random.lognormal(np.log(4), 0.6, len(ids)) * DAY).astype(int)
+    predictions = [
+        {"id": n, "ts": ts, "score": score} for n, ts, score in np.rec.fromarrays([ids, times, scores]).tolist()
+    ]
+    labelled = sorted(np.rec.fromarrays([known, ids])[frauds & (known <= times[-1])].tolist())
+    outcomes = [{"id": n, "ts": ts, "label": 1} for ts, n in labelled]
+    settings = {"task": "binary", "horizon": "20d", "settle": "14d", "default_label": 0}
+
+    def pages(document):
+        return [(a["name"], a["started"], a["fired_on"]) for a in document["alerts"] if a["severity"] == "critical"]
+
+    alone = pages(summary_of(replay_events(tmp_path, predictions, outcomes, **settings)))
+    with Cluster(tmp_path, settings) as cluster:
+        cluster.start("a")
+        cluster.coordinator.assign(a=[0, 1])
+        for partition in 0, 1:
+            cluster.topics["predictions"].append(predictions[partition::2], partition)
+        cluster.topics["outcomes"].append(outcomes)
+        for topic in cluster.topics.values():
+            topic.most = 10_000
+        together = pages(stored_summary(cluster.settle().members["a"].stored()))
+    assert together == alone and len(alone) == 1 and "heading for" in alone[0][2]

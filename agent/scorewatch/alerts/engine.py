@@ -9,55 +9,31 @@ from heapq import merge
 import msgspec
 
 from scorewatch.alerts.deploys import WATCHED_FOR
+from scorewatch.alerts.engine_state import EngineState
 from scorewatch.alerts.explanation import blame, explain
-from scorewatch.alerts.incident import Incident, LifecycleState
+from scorewatch.alerts.incident import Incident
 from scorewatch.alerts.lifecycle import Lifecycle
 from scorewatch.alerts.registry import rules_for
-from scorewatch.alerts.rule import UNKNOWN, Findings, Rule, RulePace, Status, StreamReport
+from scorewatch.alerts.revisions import take_in_revisions
+from scorewatch.alerts.rule import UNKNOWN, Rule, RulePace, Status, StreamReport
 from scorewatch.alerts.scene import Live, Scene
 from scorewatch.alerts.steps import Step, steps_of
 from scorewatch.features.tables import SLOT
 from scorewatch.reference.features import UsualFeatures
-from scorewatch.reference.learning import Learning, Lesson
+from scorewatch.reference.learning import Lesson
 from scorewatch.reference.outputs import UsualOutput
 from scorewatch.reference.reference import Reference
 from scorewatch.stats.drift import OutputProfile
 from scorewatch.stats.metric import Metric
-from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
+from scorewatch.time import DAY, FOREVER, NEVER, floor
 from scorewatch.windows.blocking import follow_blocking
-from scorewatch.windows.blocks import Blocks, BlocksState
+from scorewatch.windows.blocks import Blocks
 from scorewatch.windows.clocks import settled_edge
-from scorewatch.windows.completeness import LOADING_FOR, Completeness
+from scorewatch.windows.completeness import Completeness
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import FEATURES, WHOLE
-from scorewatch.windows.recipes import FORMAT_1_RECIPE
-from scorewatch.windows.rollbacks import Rollout, follow_rollouts
-from scorewatch.windows.trend import Trend, forget_trend
-from scorewatch.windows.versions import is_retired, last_change
-
-_WORTH_JUDGING = 0.05  # of a day's labels. Fewer late ones change no judgement
-_WORTH_LEARNING = 0.25
-
-
-class EngineState(msgspec.Struct):
-    """What a checkpoint holds of the rules, their alerts and the reference."""
-
-    time: int = NEVER
-    provisional: int = NEVER  # the last step of the prediction clock that was judged
-    projected: int = NEVER  # likewise of the slower clock
-    blocks: BlocksState = msgspec.field(default_factory=BlocksState)
-    learning: Learning = msgspec.field(default_factory=Learning)
-    output: UsualOutput = msgspec.field(default_factory=UsualOutput)
-    features: UsualFeatures = msgspec.field(default_factory=UsualFeatures)
-    lifecycle: LifecycleState = msgspec.field(default_factory=LifecycleState)
-    memories: dict[str, bytes] = {}  # of each rule
-    findings: dict[str, Findings] = {}  # each rule's latest
-    revisions: dict[int, int] = {}  # of each settled day, as it was last judged
-    recipe: int = FORMAT_1_RECIPE  # under which the rules last learned what is usual
-
-    rollouts: dict[str, Rollout] = {}
-    rolled_back: frozenset[str] = frozenset()
-    trend: Trend = {}
+from scorewatch.windows.rollbacks import follow_rollouts
+from scorewatch.windows.versions import is_retired
 
 
 class Engine:
@@ -187,7 +163,7 @@ class Engine:
         ]
         self.scene.until = {pace: until for pace, _, until, _ in paces}
         steps = [
-            steps_of(pace, self._of_pace(pace), Period(max(last, history.state.first), until), delay, self._next_timer)
+            steps_of(pace, self.rules, Period(max(last, history.state.first), until), delay, self.scene)
             for pace, last, until, delay in paces
             if floor(until, finest) > max(last, history.state.first)
         ]
@@ -201,25 +177,6 @@ class Engine:
         self._serve(max(state.provisional, floor(clocks["predictions"], finest)))
         state.projected = max(state.projected, floor(min(clocks.values()), finest), NEVER)
         self._update_timers()
-
-    def _of_pace(self, pace: RulePace) -> list[Rule]:
-        return [rule for rule in self.rules.values() if rule.pace == pace]
-
-    def _next_timer(self, pace: RulePace, after: int) -> int:
-        """When a wait of this pace runs out, or a rollback would have to be seen."""
-        lifecycle = self.state.lifecycle
-        if not lifecycle.pending and not lifecycle.firing:
-            return FOREVER
-        rules = self.rules
-        due = [since + rules[name].options.hold for name, _, since in lifecycle.pending if rules[name].pace == pace]
-        for incident in lifecycle.firing:
-            if incident.clear_since is not None and rules[incident.name].pace == pace:
-                due.append(incident.clear_since + rules[incident.name].keep_firing_for)
-        paging = any(incident.severity == "critical" for incident in lifecycle.firing)
-        if paging and pace == "provisional" and (deploy := last_change(self.history, after)):
-            due += [after + 1] if after < self.history.state.versions.entries[deploy.version].last + DAY else []
-        finest = self.history.state.steps[0].finest
-        return min((ceil(time, finest) for time in due if time > after), default=FOREVER)
 
     def _take(self, step: Step) -> None:
         rules = step.rules
@@ -271,38 +228,21 @@ class Engine:
 
     def _follow_revisions(self) -> None:
         """Judge again when late events have changed settled days, and withdraw the alerts that rested on those."""
-        history = self.history
-        state = self.state
-        if history.state.stale:
+        if self.history.state.stale:
             return
         self._follow_settings()
-        changes = {
-            day: abs(count - state.revisions.get(day, 0)) / max(history.day(WHOLE, day).joined, 1)
-            for day, count in history.state.revisions.items()
-            if count != state.revisions.get(day)
-        }
-        days = {day for day, share in changes.items() if share >= _WORTH_JUDGING}
-        loaded = {day for day, since in history.state.loading.items() if self._wall - since >= LOADING_FOR}
-        if not days and not loaded:
+        if not take_in_revisions(self.history, self.state, self.blocks, self._completeness, self._wall):
             return
-        revisions = history.state.revisions
-        state.revisions = {day: n for day, n in state.revisions.items() if day in revisions}
-        state.revisions |= {day: revisions[day] for day in days}
-        flipped = self._completeness.measure(days | loaded, self._wall)
-        for day in days | flipped:
-            forget_trend(state.trend, day)
-        self.blocks.reopen(min(days | flipped, default=FOREVER))
         self.scene.young.forget()
-        learning = state.learning
-        anew = flipped | {day for day in days if changes[day] >= _WORTH_LEARNING}
-        if any(learning.since <= day < learning.next_day for day in anew):
-            learning.forget()
-        judged = [
-            i
-            for i in state.lifecycle.firing
-            if self._findings.get(i.name, {}).get(i.scope, UNKNOWN).status > Status.GOOD
+        suspects = [
+            incident
+            for incident in self.state.lifecycle.firing
+            if self.rules[incident.name].subject == "quality" and self._status_of(incident) > Status.GOOD
         ]
-        self._start_over([i for i in judged if self.rules[i.name].subject == "quality"], "withdrawn")
+        self._start_over(suspects, "withdrawn")
+
+    def _status_of(self, incident: Incident) -> Status:
+        return self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN).status
 
     def _settle(self, edge: int) -> None:
         self.history.state.settled = max(self.history.state.settled, edge)
@@ -419,7 +359,7 @@ class Engine:
         for incident in suspects:
             if self.rules[incident.name] not in again:
                 self._findings.pop(incident.name, None)
-            if self._findings.get(incident.name, {}).get(incident.scope, UNKNOWN).status <= Status.GOOD:
+            if self._status_of(incident) <= Status.GOOD:
                 self.lifecycle.end(incident, self.state.time, ending)
         for rule in again:
             self._update(rule)
