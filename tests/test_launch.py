@@ -1,7 +1,7 @@
 import os
 import signal
 
-from tests.driving import Agent
+from tests.driving import Agent, scorewatch, write_lines
 from tests.faults.live import monitor
 from tests.servers import wait_until
 
@@ -21,3 +21,17 @@ def test_sighup_during_the_start_becomes_a_reload(tmp_path):
         wait_until(lambda: "Reloaded the config" in agent.log)
     finally:
         assert agent.stop() == 0
+
+
+def test_a_terminal_without_some_letters_still_gets_the_result(tmp_path):
+    rows = [{"id": n, "ts": "2026-03-02", "prediction": n, "actual": n + 1, "region": "Zoë"} for n in range(30)]
+    arguments = (
+        "--task",
+        "regression",
+        "--predictions",
+        write_lines(tmp_path / "rows.jsonl", rows),
+        "--segment",
+        "region",
+    )
+    run = scorewatch("replay", *arguments, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (run.returncode, "Zo\\xeb" in run.stdout) == (0, True), run.stderr

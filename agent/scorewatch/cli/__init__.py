@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -44,6 +45,8 @@ def tune() -> None:
 
 def main() -> None:
     tune()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a segment's value
     try:
         app(prog_name="scorewatch")
     except (UserError, Unavailable) as error:
