@@ -68,7 +68,7 @@ def wait_until(condition: Callable[[], T], timeout_s: float = 30, what: str = ""
 
 def http_get(url: str, **params: str) -> httpx.Response:
     """Ask a local server directly, whatever proxy the environment names."""
-    return httpx.get(url, params=params, timeout=10, trust_env=False)
+    return httpx.get(url, params=params, timeout=10, trust_env=False, verify=False)  # no TLS, so load no roots
 
 
 def answers_ok(url: str) -> bool:

@@ -55,13 +55,13 @@ class Rhythm(msgspec.Struct):
         return pauses
 
     def arrive(self, wall: int, caught_up: bool, came: bool = True) -> None:
-        """Arrivals count from the first time the agent has caught up."""
-        if caught_up:
-            self.watched_from = min(self.watched_from, wall)
+        """Arrivals count after the first time the agent has caught up. That batch is still the backlog's."""
         if came and self.arrived > NEVER and wall - self.arrived > SHORTEST_SILENCE / 4:
             self._pause(self.last, wall - self.arrived)
         if came and self.watched_from < FOREVER:
             self.arrived = wall
+        if caught_up:
+            self.watched_from = min(self.watched_from, wall)
 
     @property
     def age(self) -> int:
