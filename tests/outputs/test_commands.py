@@ -150,9 +150,8 @@ def test_every_rule_has_steps_and_their_commands_run_as_printed(night, tmp_path)
     assert "Compare the bias with the MAE" in page
     assert "threshold sweep" not in page
     assert {command.split()[1] for command in commands} >= {"check", "rebuild", "reference", "rejects", "report"}
-    for command in commands:
-        run = subprocess.run(command, shell=True, cwd=tmp_path, env={"PATH": path}, capture_output=True, text=True)
-        assert run.returncode == 0, (command, run.stdout, run.stderr)
+    started = {command: subprocess.Popen(command, shell=True, cwd=tmp_path, env={"PATH": path}) for command in commands}
+    assert {command: process.wait(120) for command, process in started.items()} == dict.fromkeys(commands, 0)
 
 
 def test_exported_history_is_backfilled_into_prometheus_as_printed(night, require, tmp_path):

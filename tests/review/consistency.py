@@ -64,7 +64,7 @@ def _in_parts(table):
         yield f"{table.title}: the parts do not add up"
     if abs(change - (estimate.value - reference)) > rounding:
         yield f"{table.title}: the change is not the value less the reference"
-    if sum(row[1] for row in parts) != samples:
+    if sum(row[1] or 0 for row in parts) != samples:
         yield f"{table.title}: the samples do not add up"
     if table.columns[2] in MEANS and abs(remainder[-1]) > 3 * rounding + abs(change) / 20:
         yield f"{table.title}: {remainder[-1]} of a change of {change} belongs to no value"

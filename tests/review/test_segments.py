@@ -2,8 +2,10 @@
 
 import pytest
 
-from tests.review.weeks import findings, section, told
-from tests.stories import deliveries
+from scorewatch.reference.reference import Reference
+from scorewatch.stats.change import Level
+from tests.review.weeks import QUICK, findings, reviewed, section, told
+from tests.stories import Story, deliveries
 
 
 def cities(easy=1000, hard=1000, fall=0.0, bias=0.0, others=()):
@@ -60,3 +62,14 @@ def test_two_equal_errors_get_no_interval_of_no_width():
 
     (row,) = (row for row in section(after(tell), "Segments").tables[0].rows if row[0].startswith("tiny"))
     assert (row[1], row[2].value, row[2].lower) == (2, 3, None)
+
+
+def test_a_reference_that_is_stated_only_for_the_whole_leaves_no_remainder():
+    story = Story(task="regression", segments=["city"], **QUICK)
+    for _ in range(24):
+        cities()(story)
+    learned = story.engine.reference.levels["mae"].value
+    story.engine.set_reference(Reference("values", levels={"mae": Level(learned - 1)}))
+    found = parts(reviewed(story))
+    assert found["(references)"] == pytest.approx(1, abs=0.05)
+    assert found["(remainder)"] == pytest.approx(0, abs=0.03)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scorewatch.formatting import number, percent
 from scorewatch.review.document import Cell, Chapter, DataTable
 from scorewatch.review.evidence import SURE, Evidence
-from scorewatch.stats.change import change_of
+from scorewatch.stats.change import Level, change_of
 from scorewatch.stats.intervals import Estimate
 from scorewatch.windows.panes import Scope
 
@@ -27,6 +27,7 @@ class Part(NamedTuple):
     own: float | None = None
     mix: float | None = None
     fell: bool = False
+    old_lead: float = 0.0  # its old share × its old lead. These cancel where all references rest on the same days
 
     @property
     def total(self) -> float:
@@ -58,6 +59,10 @@ def whole_change(evidence: Evidence) -> float | None:
     return None if estimate is None or usual is None else estimate.value - usual
 
 
+def _rows_a_day(level: Level) -> float:
+    return level.evidence / max(level.days, 1)
+
+
 def parts_of(evidence: Evidence, segment: str) -> list[Part]:
     """The most harmful first."""
     lead = evidence.lead
@@ -75,12 +80,14 @@ def parts_of(evidence: Evidence, segment: str) -> list[Part]:
         share = reading.evidence / max(evidence.now.evidence, 1)
         if whole and level:
             # By the day, since a value's reference may rest on other days than the whole's.
-            old_share = level.evidence / max(level.days, 1) / max(whole.evidence / max(whole.days, 1), 1e-9)
+            old_share = min(_rows_a_day(level) / _rows_a_day(whole), 1.0) if whole.evidence else None
+            lead_then = level.value - whole.value
             change = change_of(lead, reading, known[value], evidence.config.material)
             part = part._replace(
                 own=share * (estimate.value - level.value) if estimate else None,
-                mix=(share - min(old_share, 1.0)) * (level.value - whole.value) if whole.evidence else None,
+                mix=None if old_share is None else (share - old_share) * lead_then,
                 fell=bool(change and change.beyond(_SURE_OF_ONE)),
+                old_lead=(share if old_share is None else old_share) * lead_then,
             )
         elif whole and estimate and known:
             change = change_of(lead, reading, evidence.levels, evidence.config.material)
@@ -95,38 +102,39 @@ def parts_of(evidence: Evidence, segment: str) -> list[Part]:
 def _table(evidence: Evidence, segment: str, parts: list[Part]) -> DataTable:
     lead = evidence.lead
     change = whole_change(evidence)
-    split = change is not None and any(part.total for part in parts)
+    is_split = change is not None and any(part.total for part in parts)
     digits = 3 - math.ceil(math.log10(abs(evidence.usual(lead.key) or 1.0)))  # as the metric itself is shown
+    rows: list[list[Cell]] = []
+    totals = []
 
     def rounded(share: float | None) -> float | None:
-        return None if share is None or not split else round(share, digits) + 0.0
+        return round(share, digits) + 0.0 if is_split and share is not None else None
 
-    rows: list[list[Cell]] = []
-    shown = 0.0
-    for part in parts[:_SHOWN]:
-        total = (rounded(part.own) or 0.0) + (rounded(part.mix) or 0.0)
-        shown += total
-        rows.append(
-            [part.name, part.samples, part.estimate, part.usual, rounded(part.own), rounded(part.mix), rounded(total)]
-        )
-    if rest := parts[_SHOWN:]:
-        total = rounded(sum(part.total for part in rest)) or 0.0
-        shown += total
-        rows.append(
-            [f"({len(rest):,} more values)", sum(part.samples for part in rest), None, None, None, None, rounded(total)]
-        )
-    note = ""
-    if split and change is not None:
-        rows.append(["(remainder)", None, None, None, None, None, rounded(round(change, digits) - shown)])
-        whole = evidence.now.samples, lead.of(evidence.now), evidence.usual(lead.key)
-        rows.append(["(all)", *whole, None, None, rounded(change)])
-        note = (
-            f"The parts add up to the change in {lead.title}, the most harmful first. The remainder is what no value "
-            "has alone: rounding, values with too few labels, and for an AUC or F1 how the values compare with "
-            "each other."
-        )
+    def add(name: str, total: float, *cells: Cell) -> None:
+        totals.append(round(total, digits))
+        blanks = [None] * (len(columns) - len(cells) - 2)
+        rows.append([name, *cells, *blanks, rounded(total)])
+
     columns = [segment, "Samples", lead.title, "Reference", "From its own change", "From the mix", "Part of the change"]
-    return DataTable(f"By {segment}", columns, rows, note)
+    for part in parts[:_SHOWN]:
+        own = rounded(part.own)
+        mix = rounded(part.mix)
+        add(part.name, (own or 0.0) + (mix or 0.0), part.samples, part.estimate, part.usual, own, mix)
+    if rest := parts[_SHOWN:]:
+        add(f"({len(rest):,} more values)", sum(part.total for part in rest), sum(part.samples for part in rest))
+    if not is_split or change is None:
+        return DataTable(f"By {segment}", columns, rows)
+    notes = [f"The parts add up to the change in {lead.title}, the most harmful first."]
+    if gap := rounded(sum(part.old_lead for part in parts)):
+        add("(references)", gap)
+        notes.append("The row for references is how far the values' references, averaged, lie from the whole's.")
+    add("(remainder)", round(change, digits) - sum(totals))
+    add("(all)", change, evidence.now.samples, lead.of(evidence.now), evidence.usual(lead.key))
+    notes.append(
+        "The remainder is what no value has alone: rounding, values with too few labels, and for an AUC or F1 how the "
+        "values compare with each other."
+    )
+    return DataTable(f"By {segment}", columns, rows, " ".join(notes))
 
 
 def _findings(evidence: Evidence, segment: str, parts: list[Part]) -> list[str]:
