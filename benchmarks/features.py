@@ -178,13 +178,18 @@ def fall_named(found):
     return Fall(found.cause, frozenset(re.findall(r"`(\w+)`", found.text)))
 
 
-def slices(runs=40, rows_a_day=1000):
+def slices(runs=40):
     """A run is right if it names the planted features and no others, with the right cause; or rightly names none."""
+    for rows_a_day in 1000, 200:
+        _slices(runs, rows_a_day)
+
+
+def _slices(runs, rows_a_day):
     print(f"\n| Change, {rows_a_day:,} rows a day | Task | Right, of {runs} | Another slice | No slice |")
     print("|---" * 5 + "|")
     for number, (change, planted) in enumerate(FALLS.items()):
         for task in "binary", "regression":
-            seeds = range(number * runs, (number + 1) * runs)
+            seeds = range(1000 * (number + 1), 1000 * (number + 1) + runs)
             named = [fall_named(slice_after(change, task, seed, rows_a_day)) for seed in seeds]
             right = named.count(planted)
             missed = named.count(Fall(None)) if planted.cause else 0

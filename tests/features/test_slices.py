@@ -13,7 +13,11 @@ from tests.stories import Story
 @pytest.mark.parametrize("task", ["binary", "regression"])
 @pytest.mark.parametrize("change", FALLS)
 def test_among_50_features_the_planted_slice_is_named_and_no_other(change, task):
-    assert fall_named(slice_after(change, task, seed=1000)) == FALLS[change]
+    assert fall_named(slice_after(change, task, seed=0)) == FALLS[change]
+
+
+def test_a_slice_that_had_no_positive_by_luck_is_not_named():
+    assert [slice_after("no fall", "binary", seed, rows_a_day=200) for seed in (83, 95, 98)] == [None] * 3
 
 
 def test_a_quality_page_names_the_slice():

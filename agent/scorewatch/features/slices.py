@@ -125,11 +125,16 @@ class _Half:
 _Score = Callable[[Array, Array], Array]  # in standard errors, from the sums inside slices and outside them
 
 
-def _log_loss(sums: Array) -> tuple[Array, Array]:
-    """For each period, the logarithm of the mean loss and its variance."""
+def _log_loss(sums: Array, total: Array) -> tuple[Array, Array]:
+    """For each period, the logarithm of the mean loss and its variance.
+
+    One typical error is added. Where errors are rare, a slice that had none by luck would seem surely free of them.
+    """
     _, weight, loss, squares, once, twice = sums
+    typical_error = total[5] / total[2]
     mean = loss / weight
-    return np.log(mean), (twice - 2 * mean * once + mean * mean * squares) / loss**2 + 1 / sums[0] ** 2
+    variance = twice - 2 * mean * once + mean * mean * squares + typical_error**2
+    return np.log((loss + typical_error) / weight), variance / (loss + typical_error) ** 2
 
 
 def _usable(scores: Array, inside: Array, outside: Array) -> Array:
@@ -140,7 +145,8 @@ def _usable(scores: Array, inside: Array, outside: Array) -> Array:
 def _relation(inside: Array, outside: Array) -> Array:
     """The loss has grown by a larger factor inside than outside. So a fall that is the same all over has no slice."""
     with np.errstate(all="ignore"):
-        (own, own_variance), (rest, rest_variance) = _log_loss(inside), _log_loss(outside)
+        own, own_variance = _log_loss(inside, inside + outside)
+        rest, rest_variance = _log_loss(outside, inside + outside)
         gap = own[1] - own[0] - (rest[1] - rest[0])
         return _usable(gap / np.sqrt(own_variance.sum(axis=0) + rest_variance.sum(axis=0)), inside, outside)
 
@@ -148,7 +154,8 @@ def _relation(inside: Array, outside: Array) -> Array:
 def _mix(inside: Array, outside: Array) -> Array:
     """The slice has grown, and was harder than the rest. The less sure of the two counts."""
     with np.errstate(all="ignore"):
-        (own, own_variance), (rest, rest_variance) = _log_loss(inside), _log_loss(outside)
+        own, own_variance = _log_loss(inside, inside + outside)
+        rest, rest_variance = _log_loss(outside, inside + outside)
         harder = (own[0] - rest[0]) / np.sqrt(own_variance[0] + rest_variance[0])
         odds = np.log(inside[1] / outside[1])
         variance = (inside[3] / inside[1] ** 2 + outside[3] / outside[1] ** 2).sum(axis=0)
@@ -191,7 +198,9 @@ def _checked(cause: Cause, conditions: list[Condition], check: _Half) -> Slice |
     if float(score(inside, check.total - inside)) <= _SURE:
         return None
     found = _measured(cause, conditions, inside, check.total)
-    return found if found.accounts_for >= _ACCOUNTS_FOR else None
+    # Most of the rows, with no more than their part of the rise, are no place to look.
+    least = max(_ACCOUNTS_FOR, found.shares[1]) if cause == "relation" else _ACCOUNTS_FOR
+    return found if found.accounts_for >= least else None
 
 
 def _measured(cause: Cause, conditions: list[Condition], inside: Array, total: Array) -> Slice:
