@@ -1,4 +1,4 @@
-"""Watching features: what it costs (`speed`), and how often the slice behind a fall is found (`slices`)."""
+"""Watching features: its cost (`speed`), how soon a break is named (`breaks`), and how often a slice is (`slices`)."""
 
 import inspect
 import re
@@ -14,8 +14,9 @@ from benchmarks.jobs import write_job
 from scorewatch.alerts.explanation import slice_of
 from scorewatch.columns import Table
 from scorewatch.tasks.binary.reading import sigmoid
-from scorewatch.time import DAY
+from scorewatch.time import DAY, HOUR, MINUTE
 from scorewatch.windows.history import Period
+from tests.features.inputs import Unlabelled
 from tests.stories import Story
 
 FEATURES = 50
@@ -106,6 +107,28 @@ def speed(folder, size=1_000_000):
     _quiet_year(folder / "year")
 
 
+def _delay_to_name(feature, factor, seed):
+    """From a break at a random minute of the 15th day to the alert that names it. None if two days bring none."""
+    story = Unlabelled(days=14, seed=seed)
+    story.serve(int(story.random.integers(1, DAY // MINUTE)) * MINUTE)
+    began = story.now
+    story.serve(2 * DAY, lambda features: {feature: features[feature] * factor})
+    return min((each.started - began for each in story.incidents() if each.feature == feature), default=None)
+
+
+def breaks(runs=20):
+    """`amount` is log-normal, and `age` uniform from 18 to 79."""
+    print(f"\n| Break, 20,000 rows a day | Named within an hour, of {runs} | Later | Not in two days |")
+    print("|---" * 4 + "|")
+    for feature in "amount", "age":
+        for factor in np.nan, 100, 10, 2.2, 1.6:
+            delays = [_delay_to_name(feature, factor, seed) for seed in range(runs)]
+            missed = delays.count(None)
+            soon = sum(delay is not None and 0 <= delay <= HOUR for delay in delays)
+            change = "goes null" if np.isnan(factor) else f"times {factor}"
+            print(f"| `{feature}` {change} | {soon} | {runs - soon - missed} | {missed} |", flush=True)
+
+
 class Fall(NamedTuple):
     """What changes in a simulated model, and the slice that should then be named."""
 
@@ -189,7 +212,7 @@ def _slices(runs, rows_a_day):
     print("|---" * 5 + "|")
     for number, (change, planted) in enumerate(FALLS.items()):
         for task in "binary", "regression":
-            seeds = range(1000 * (number + 1), 1000 * (number + 1) + runs)
+            seeds = range(10_000 + number * runs, 10_000 + (number + 1) * runs)
             named = [fall_named(slice_after(change, task, seed, rows_a_day)) for seed in seeds]
             right = named.count(planted)
             missed = named.count(Fall(None)) if planted.cause else 0

@@ -105,6 +105,10 @@ class _Half:
             inside &= condition.bins[self.bins[condition.column]]
         return inside
 
+    def score(self, conditions: Sequence[Condition], score: "_Score") -> float:
+        inside = self.sums(self.inside(conditions))
+        return float(score(inside, self.total - inside))
+
     def best(
         self, given: Sequence[Condition], conditions: list[list[Condition]], score: "_Score"
     ) -> list[tuple[float, Condition]]:
@@ -174,30 +178,29 @@ def find_slice(before: Rows, now: Rows, names: Sequence[str], known: Known) -> S
     # A new mix also raises the loss unevenly along other features, which would pass for a new relation.
     if mix and mix.accounts_for > 0.5:
         return mix
-    relation = _checked("relation", _worst_relation(search, conditions), check)
+    relation = _checked("relation", _worst_relation(search, check, conditions), check)
     return max(filter(None, (relation, mix)), key=lambda each: each.accounts_for, default=None)
 
 
-def _worst_relation(search: _Half, conditions: list[list[Condition]]) -> list[Condition]:
-    """One condition, or two where they score clearly better."""
+def _worst_relation(search: _Half, check: _Half, conditions: list[list[Condition]]) -> list[Condition]:
+    """One condition, or two where they score clearly better, and do so on the other rows too."""
     singles = search.best([], conditions, _relation)
-    chosen = [singles[0][1]]
+    single = [singles[0][1]]
+    chosen = single
     to_beat = singles[0][0] * _BETTER_FOR_TWO
     for _, first in singles[:_TRIED]:
         score, second = search.best([first], conditions, _relation)[0]
         if score > to_beat:
             to_beat = score
             chosen = [first, second]
-    return chosen
+    return chosen if check.score(chosen, _relation) > check.score(single, _relation) else single
 
 
 def _checked(cause: Cause, conditions: list[Condition], check: _Half) -> Slice | None:
     """The slice, if it holds on rows that it was not found on."""
-    inside = check.sums(check.inside(conditions))
-    score = _mix if cause == "mix" else _relation
-    if float(score(inside, check.total - inside)) <= _SURE:
+    if check.score(conditions, _mix if cause == "mix" else _relation) <= _SURE:
         return None
-    found = _measured(cause, conditions, inside, check.total)
+    found = _measured(cause, conditions, check.sums(check.inside(conditions)), check.total)
     # Most of the rows, with no more than their part of the rise, are no place to look.
     least = max(_ACCOUNTS_FOR, found.shares[1]) if cause == "relation" else _ACCOUNTS_FOR
     return found if found.accounts_for >= least else None
