@@ -6,7 +6,7 @@ import pytest
 from scorewatch.alerts.scene import Live
 from scorewatch.time import DAY, HOUR, MINUTE, SECOND
 from tests.driving import replay_events, summary_of
-from tests.faults.live import events
+from tests.faults import live as regression
 from tests.simulation.process import Process, new_topics, topic_config
 from tests.stories import START, Story, deliveries, fraud
 
@@ -152,7 +152,7 @@ def test_a_gap_of_hours_in_sparse_data_is_no_silence(tmp_path):
 
 def test_a_model_that_stopped_before_the_agent_started_is_silent_at_once(tmp_path):
     topics = new_topics()
-    for topic, sent in zip(topics.values(), events(0, 300), strict=True):
+    for topic, sent in zip(topics.values(), regression.events(0, 300), strict=True):
         topic.append(sent)
     with Process(tmp_path, topic_config(tmp_path, task="regression"), topics) as process:
         assert process.drain().monitor.engine.rule_states()["PredictionsSilent"] == "firing"
