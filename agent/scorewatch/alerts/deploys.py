@@ -9,7 +9,7 @@ from scorewatch.formatting import number, with_interval
 from scorewatch.stats.change import Change, change_of, levels_of
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import Reading
-from scorewatch.time import DAY, FOREVER, NEVER, floor, minute_text
+from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor, minute_text
 from scorewatch.windows.history import Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.versions import Deploy
@@ -44,15 +44,21 @@ def hurt(scene: Scene, deploy: Deploy, metric: Metric, margin: float, not_before
     recent = sum(deploy.at - 30 * DAY < other.at <= deploy.at for other in scene.deploys)
     z = math.sqrt(_SURE**2 + 2 * math.log(recent))
     start = max(floor(deploy.at, DAY) - _DAYS_BEFORE, not_before)
-    found = _settled(scene, deploy, metric, margin, z, start)
+    # Once its last day has settled, every later look would find the same.
+    over = ceil(scene.history.state.versions.entries[deploy.version].last + 1, DAY)
+    edge = min(scene.history.state.settled, max(over, deploy.at + DAY))
+    key = _settled, deploy, metric.key, margin, start, edge, scene.levels().get(metric.key)
+    if key not in scene.notes:
+        scene.notes[key] = _settled(scene, deploy, metric, margin, z, Period(start, edge))
+    found: Comparison | None = scene.notes[key]
     if found is None and scene.young.matters and scene.as_of > deploy.at:
         found = _young(scene, deploy, metric, margin, z, start)
     return found
 
 
-def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: float, start: int) -> Comparison | None:
+def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: float, known: Period) -> Comparison | None:
     history = scene.history
-    edge = history.state.settled
+    start, edge = known
     if edge <= deploy.at:
         return None
     period = Period(floor(deploy.at, DAY), min(edge, floor(deploy.at, DAY) + WATCHED_FOR))
@@ -71,8 +77,7 @@ def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: flo
     usual = change_of(metric, reading, scene.levels(), margin)
     if reading.evidence < reading.enough or (usual and not usual.beyond(0.0, 0.5)):
         return None
-    days = history.panes.days(start, period.start)
-    changes = against(history.over(WHOLE, days, without))
+    changes = against(scene.read(WHOLE, Period(floor(start, DAY), period.start)))
     if changes is None:
         changes = against(history.read(WHOLE, Period(start, deploy.at), Trust.COMPLETE, without))
     if changes is None:
@@ -88,9 +93,8 @@ def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: flo
     if hours:
         others.append(Period(floor(deploy.at, scene.slot) - DAY, edge - DAY))
     for other in others:
-        if (changes := against(history.read(WHOLE, other, Trust.COMPLETE, without))) and changes[
-            0
-        ].shift < plain.shift / 2:
+        changes = against(history.read(WHOLE, other, Trust.COMPLETE, without))
+        if changes and changes[0].shift < plain.shift / 2:
             return None
     text = (
         f"{metric.title} is {with_interval(plain.estimate)} for version {deploy.version}, against "
