@@ -61,6 +61,7 @@ def test_the_api_the_gauges_and_the_cards_give_each_model_its_verdict_worst_firs
 
     assert {name: each["verdict"] for name, each in status_of(address).items()} == VERDICTS
     assert gauges == VERDICTS
+    assert prometheus.query('abs(scorewatch_retraining_gain{monitor="price"}) < 0.05')  # it was fitted, in its thread
     assert cards == list(VERDICTS.items())
 
 

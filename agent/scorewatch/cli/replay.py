@@ -26,7 +26,9 @@ def replay(
     segment: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="Break results down by a field.")] = None,
     only: Only = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")] = False,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the review of the last week.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the review, as `report` does.")
+    ] = None,
     start: From = None,
     end: To = None,
     weekly: Annotated[bool, typer.Option("--reviews", help="Also give each week's verdict, as it was then.")] = False,

@@ -85,11 +85,9 @@ def _y_range(filled: list[Series]) -> tuple[float, float]:
     values = [point[1] for series in filled if series.style != "band" for point in series.points]
     ends = [point[1:] for series in filled if series.style == "band" for point in series.points]
     reach = median(high - low for low, high in ends) if ends else 0.0
-    low = min(values)
-    high = max(values)
-    return max(low - reach, min([low, *(end[0] for end in ends)])), min(
-        high + reach, max([high, *(end[1] for end in ends)])
-    )
+    lowest = min([*values, *(low for low, _ in ends)])
+    highest = max([*values, *(high for _, high in ends)])
+    return max(min(values) - reach, lowest), min(max(values) + reach, highest)
 
 
 def _readings(chart: Chart, x: Scale) -> list[tuple[float, str]]:

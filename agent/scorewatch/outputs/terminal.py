@@ -31,35 +31,28 @@ def _table(columns: list[str], rows: list[list[str]], numeric: bool = True) -> T
     return table
 
 
+def _interval(estimate: dict[str, float]) -> str:
+    return f"{number(estimate['lower'])} to {number(estimate['upper'])}" if "lower" in estimate else ""
+
+
+def _part_row(part: dict[str, Any], keys: list[str]) -> list[str]:
+    name = f"version {part['version']}" if part["segment"] is None else f"{part['segment']} {part['segment_value']}"
+    values = [number(part["metrics"][key]["value"]) if key in part["metrics"] else "" for key in keys]
+    return [name, f"{part['samples']:,}", *values]
+
+
 def print_summary(name: str, config: MonitorConfig, summary: dict[str, Any], rejects: list[Reject]) -> None:
     console = Console(markup=False, highlight=False)
-    (whole, *parts) = summary["results"]
+    whole, *parts = summary["results"]
     console.print(f"{name} ({config.task.name})", style="bold")
     console.print(", ".join(f"{count:,} {result}" for result, count in summary["events"].items() if count))
     for reject in rejects[:_REJECTS_SHOWN]:
         console.print(plain(f"Rejected {reject.place}: {reject.detail}."), style="yellow", soft_wrap=True)
-    rows = [
-        [
-            key,
-            number(found["value"]),
-            f"{number(found['lower'])} to {number(found['upper'])}" if "lower" in found else "",
-        ]
-        for key, found in whole["metrics"].items()
-    ]
+    rows = [[key, number(found["value"]), _interval(found)] for key, found in whole["metrics"].items()]
     console.print(_table(["metric", "value", "95% interval"], rows))
     if parts:
         keys = [metric.key for metric in config.catalogue.headlines if metric.key in whole["metrics"]][:4]
-        rows = [
-            [
-                f"version {part['version']}"
-                if part["segment"] is None
-                else f"{part['segment']} {part['segment_value']}",
-                f"{part['samples']:,}",
-            ]
-            + [number(part["metrics"][key]["value"]) if key in part["metrics"] else "" for key in keys]
-            for part in parts[:_PARTS_SHOWN]
-        ]
-        console.print(_table(["part", "samples", *keys], rows))
+        console.print(_table(["part", "samples", *keys], [_part_row(part, keys) for part in parts[:_PARTS_SHOWN]]))
         if len(parts) > _PARTS_SHOWN:
             console.print(f"{len(parts) - _PARTS_SHOWN} more parts are in the output of --json.")
     alerts = sorted(summary["alerts"], key=lambda alert: alert["severity"] != "critical")

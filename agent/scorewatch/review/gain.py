@@ -49,7 +49,15 @@ def gain_of(problem: Fitting) -> Gain | None:
     tests = _tests(problem.rows.days)
     if not tests:
         return None
-    problem = _with_fewer_features(problem, tests[-1].fitted)
+    import sklearn.ensemble  # noqa: F401  It takes a second, and must be loaded before its threads can be limited
+    from threadpoolctl import threadpool_limits
+
+    # Threads gain nothing on so few rows, and on a busy machine they mostly wait for each other.
+    with threadpool_limits(1, "openmp"):
+        return _tried(_with_fewer_features(problem, tests[-1].fitted), tests)
+
+
+def _tried(problem: Fitting, tests: list[_Test]) -> Gain | None:
     rows = problem.rows
     residuals = problem.residuals
     tested = np.concatenate([test.tested for test in tests])
@@ -108,7 +116,7 @@ def _inputs(codes: Array, outputs: Array) -> _Inputs:
 
 
 def _fit(inputs: _Inputs, residuals: Residuals, weights: Array, chosen: Array) -> Corrector:
-    from sklearn.ensemble import HistGradientBoostingRegressor  # which takes a second to import
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
     usable = ~np.isnan(inputs.numbers[chosen]).all(axis=0)
     numbers = inputs.numbers[chosen][:, usable]

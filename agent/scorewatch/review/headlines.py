@@ -17,6 +17,7 @@ from scorewatch.windows.panes import WHOLE
 from scorewatch.windows.trend import Trend, fill_trend, trend_span
 from scorewatch.windows.versions import deploys
 
+_UNITS = {"days": 86_400, "hours": 3600, "minutes": 60}  # in seconds
 _MAX_DAYS = 400
 _MAX_DAYS_OF_A_PART = 90  # whose trend is not kept, but worked out when asked for
 
@@ -169,9 +170,8 @@ def _delay_chart(now: Reading) -> Chart | None:
     """It starts from nothing at no delay, so that labels which all take as long show as a step."""
     delays = now.delays()
     longest = max((float(seconds[-1]) for seconds, _ in delays), default=0.0)
-    unit, size = (
-        ("days", 86_400) if longest > 3 * 86_400 else ("hours", 3600) if longest > 3 * 3600 else ("minutes", 60)
-    )
+    unit = next((name for name, seconds in _UNITS.items() if longest > 3 * seconds), "minutes")
+    size = _UNITS[unit]
     series = []
     for place, (seconds, counts) in enumerate(reversed(delays)):
         times = (seconds / size).tolist()

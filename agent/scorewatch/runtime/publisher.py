@@ -34,14 +34,13 @@ class Publisher:
         self._results = WindowResults(engine)
         self._whole = Pace(0.5, 60, 0.1 / monitors if monitors < 10 else 0.04 / monitors)
         self._segments = Pace(2, 120, 0.04 / monitors if monitors < 10 else 0.02 / monitors)
-        self._review = Pace(2, 600, 0.02 / monitors)
         self._projected = Pace(1, 300, 0.02 / monitors)
-        self._stale = {self._whole, self._segments, self._projected}
+        self._features = Pace(2, 300, 0.02 / monitors)
+        self._verdict = Pace(1, 60, 0.02 / monitors)
+        self._review = Pace(2, 600, 0.02 / monitors)
+        self._stale = {self._whole, self._segments, self._projected, self._features}
         self._revision = -1
         self._was_caught_up = False
-        self._verdict = Pace(1, 60, 0.02 / monitors)
-        self._features = Pace(2, 300, 0.02 / monitors)
-        self._stale.add(self._features)
         self._gains = BackgroundGains()
         self._judged: object = None
         self._reviewed: object = None
@@ -56,8 +55,8 @@ class Publisher:
         history = self._engine.history
         if health.caught_up and not self._was_caught_up:  # the end of a backlog shows at once
             self._was_caught_up = True
-            self._whole.next = self._projected.next = self._segments.next = self._review.next = 0.0
-            self._verdict.next = self._features.next = 0.0
+            for pace in self._whole, self._segments, self._projected, self._features, self._verdict, self._review:
+                pace.next = 0.0
         # Values from the middle of a backlog interest nobody, so working it off goes first.
         if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
             self._backlog_shown = time.monotonic()
@@ -65,11 +64,15 @@ class Publisher:
         if health.caught_up:
             self._refresh_review()
         self._refresh_alerts()
-        settle = None if history.settle >= FOREVER else history.settle
-        health = replace(health, clocks=dict(history.state.clocks), settled=history.state.settled, settle=settle)
-        health = replace(health, first=history.state.first)
-        waiting = tuple(sorted(day for day in history.state.waiting if day >= history.active_from))
-        health = replace(health, stale_days=len(history.state.stale), waiting_days=waiting)
+        health = replace(
+            health,
+            clocks=dict(history.state.clocks),
+            first=history.state.first,
+            settled=history.state.settled,
+            settle=None if history.settle >= FOREVER else history.settle,
+            stale_days=len(history.state.stale),
+            waiting_days=tuple(sorted(day for day in history.state.waiting if day >= history.active_from)),
+        )
         self._update(health=health, rules=self._engine.rule_states())
         if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
             rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
@@ -81,12 +84,7 @@ class Publisher:
     def _refresh_results(self) -> None:
         if self._features in self._stale and self._features.due and self._engine.config.features:
             with self._features.timed():
-                history = self._engine.history
-                newest = floor(
-                    min(history.state.newest, max(history.state.clocks["predictions"], history.state.first)), DAY
-                )
-                profile = profile_of(history, history.panes.days(newest - DAY, newest + DAY))
-                self._update(features=tuple(feature_states(self._engine, profile)))
+                self._refresh_features()
             self._stale.discard(self._features)
         if self._projected in self._stale and self._projected.due:
             with self._projected.timed():
@@ -111,6 +109,13 @@ class Publisher:
             else:
                 self._segments.next = min(self._segments.next, self._segments.last + 2 * _SEGMENT_SECONDS)
 
+    def _refresh_features(self) -> None:
+        history = self._engine.history
+        clock = max(history.state.clocks["predictions"], history.state.first)
+        today = floor(min(history.state.newest, clock), DAY)
+        profile = profile_of(history, history.panes.days(today - DAY, today + DAY))
+        self._update(features=tuple(feature_states(self._engine, profile)))
+
     def _refresh_review(self) -> None:
         """The verdict follows an alert at once, so that the two never disagree. Its sections may take a while."""
         history = self._engine.history.state
@@ -126,6 +131,7 @@ class Publisher:
         )
         texts = [incident.summary for incident in state.lifecycle.firing]
         paging = any(incident.severity == "critical" for incident in state.lifecycle.firing)
+        # Under a page, the value that the verdict gives follows the labels as they settle.
         judged = basis, texts, wall_clock() // HOUR, history.settled // (5 * MINUTE) if paging else 0
         old = self.snapshot.review
         new_verdict = alerts_changed or self._gains.has_news or (judged != self._judged and self._verdict.due)
@@ -136,7 +142,7 @@ class Publisher:
             reviewer = Reviewer(self.snapshot.name, self._engine, self._state.rejected, wall=wall_clock())
             review = reviewer.verdict(self._gains)
         self._judged = judged
-        if self._gains.first_is_pending and review.verdict == "keep":
+        if self._gains.first_is_pending and review.verdict == "keep":  # which the gain may overturn
             return
         if new_sections or old is None or old.period != review.period:
             with self._review.timed():

@@ -45,7 +45,8 @@ def ordering_section(evidence: Evidence, now: BinaryReading) -> Chapter:
     ]
     pr = [_line(name, c.recall, c.precision, n) for n, (name, c) in enumerate(curves.items())]
     roc.append(Series("operating point", "dots", [(fp / (fp + tn), tp / (tp + fn))], 2))
-    pr += [Series("operating point", "dots", [(tp / (tp + fn), tp / (tp + fp))], 2)] if tp + fp else []
+    if tp + fp:
+        pr.append(Series("operating point", "dots", [(tp / (tp + fn), tp / (tp + fp))], 2))
     charts = [
         Chart("Precision", "recall", pr, y_range=(0, 1)),
         Chart("Recall (ROC)", "false-positive rate", roc, y_range=(0, 1)),
@@ -56,15 +57,17 @@ def ordering_section(evidence: Evidence, now: BinaryReading) -> Chapter:
 def _precision_lost(now: BinaryReading, scores: Array, positives: Array, negatives: Array) -> list[str]:
     """Of the score ranges that each held a fifth of the reference's positives, the one that has surely fallen most."""
     cuts = np.unique(scores[positives.cumsum().searchsorted(positives.sum() * np.arange(1, 5) / 5)])
-    (old_p, old_n), (p, n) = (
-        [np.bincount(cuts.searchsorted(values, "right"), side, len(cuts) + 1) for side in sides]
-        for values, *sides in ((scores, positives, negatives), now.histogram)
-    )
-    old = old_p / np.maximum(old_p + old_n, 1e-12)
-    new = p / np.maximum(p + n, 1e-12)
-    z = (old - new) / np.sqrt(
-        (old * (1 - old) + 1e-3) * (1 / np.maximum(p + n, 1e-12) + 1 / np.maximum(old_p + old_n, 1e-12))
-    )
+
+    def by_band(scores: Array, positives: Array, negatives: Array) -> tuple[Array, Array]:
+        """The precision in each band, and its weight."""
+        bands = cuts.searchsorted(scores, "right")
+        weights = np.maximum(np.bincount(bands, positives + negatives, len(cuts) + 1), 1e-12)
+        return np.bincount(bands, positives, len(cuts) + 1) / weights, weights
+
+    old, old_weights = by_band(scores, positives, negatives)
+    new, weights = by_band(*now.histogram)
+    variance = (old * (1 - old) + 1e-3) * (1 / weights + 1 / old_weights)
+    z = (old - new) / np.sqrt(variance)
     band = int(np.argmax((old - new) * (z > 3)))
     if z[band] <= 3 or band == 0:
         return []
@@ -113,18 +116,17 @@ def threshold_section(evidence: Evidence, now: BinaryReading, better: BetterThre
     sweep = Sweep.of(now)
     f1 = sweep.fbeta(1.0)
     fbeta = sweep.fbeta(settings.beta)
-    cost = sweep.cost(settings.error_costs) if settings.error_costs else None
     choices = {"Best F1": int(f1.argmax()), f"Best F{settings.beta:g}": int(fbeta.argmax())}
-    choices |= {} if cost is None else {"Lowest cost": int(cost.argmin())}
-    columns = [sweep.thresholds, now.curve.precision, now.curve.recall, f1, fbeta, *([] if cost is None else [cost])]
-    rows: list[list[Cell]] = [[name, *(float(column[row]) for column in columns)] for name, row in choices.items()]
-    present = (
-        evidence.catalogue[key].of(now) for key in ("precision", "recall", "f1", "fbeta", "cost")[: len(columns) - 1]
-    )
-    rows.insert(0, ["Present", settings.thresholds[0], *(each.value if each else None for each in present)])
-    titles = ["Choice", "Threshold", "Precision", "Recall", "F1", f"F{settings.beta:g}", "Cost per row"][
-        : len(columns) + 1
-    ]
+    columns = {"precision": now.curve.precision, "recall": now.curve.recall, "f1": f1, "fbeta": fbeta}
+    titles = ["Choice", "Threshold", "Precision", "Recall", "F1", f"F{settings.beta:g}"]
+    if settings.error_costs:
+        columns["cost"] = sweep.cost(settings.error_costs)
+        choices["Lowest cost"] = int(columns["cost"].argmin())
+        titles.append("Cost per row")
+    present = [evidence.catalogue[key].of(now) for key in columns]
+    rows: list[list[Cell]] = [["Present", settings.thresholds[0], *(each.value if each else None for each in present)]]
+    for name, row in choices.items():
+        rows.append([name, float(sweep.thresholds[row]), *(float(column[row]) for column in columns.values())])
     lines = zip(("F1", "precision", "recall"), (f1, now.curve.precision, now.curve.recall), (0, 2, 3), strict=True)
     series = [_line(name, sweep.thresholds, values, colour) for name, values, colour in lines]
     series.append(Series("present", "dashed", [(settings.thresholds[0], 0), (settings.thresholds[0], 1)], 1))
