@@ -23,6 +23,7 @@ _LEAST_TEST_ROWS = 60  # a test takes more days to have as many
 _LEAST_DAYS = 7  # for an interval that goes by whole days
 _ROWS_A_DAY_COUNTS_AS = 5  # in the width of the interval's t distribution
 _CATEGORIES = 30  # the commonest are told apart
+_BANDS = 63  # of a number
 _MOST_FEATURES = 100  # those that bear most on the errors
 _FEATURES_TRIED = 6
 _FEATURES_NAMED = 3
@@ -112,7 +113,20 @@ def _inputs(codes: Array, outputs: Array) -> _Inputs:
         _, places, counts = np.unique(codes[:, column], return_inverse=True, return_counts=True)
         ranks = np.argsort(-counts, kind="stable").argsort()
         numbers[:, column] = np.minimum(ranks[places], _CATEGORIES)
-    return _Inputs(np.column_stack((numbers, outputs)), np.append(is_text, np.zeros(outputs.shape[1], bool)))
+    numbers = np.column_stack((numbers, outputs))
+    is_category = np.append(is_text, np.zeros(outputs.shape[1], bool))
+    for column in np.flatnonzero(~is_category).tolist():
+        numbers[:, column] = _bands(numbers[:, column])
+    return _Inputs(numbers, is_category)
+
+
+def _bands(values: Array) -> Array:
+    """Each value's band among about equally full ones. Left to scikit-learn, this takes most of every weighted fit."""
+    present = np.sort(values[~np.isnan(values)])
+    edges = np.unique(present)
+    if len(edges) > _BANDS:
+        edges = present[np.arange(1, _BANDS) * len(present) // _BANDS]
+    return np.where(np.isnan(values), np.nan, edges.searchsorted(values))
 
 
 def _fit(inputs: _Inputs, residuals: Residuals, weights: Array, chosen: Array) -> Corrector:
@@ -132,7 +146,7 @@ def _fit(inputs: _Inputs, residuals: Residuals, weights: Array, chosen: Array) -
             max_leaf_nodes=12,
             min_samples_leaf=30,
             max_features=0.5,  # so that no one feature that drifts with time takes every split
-            max_bins=63,
+            max_bins=_BANDS,
             categorical_features=inputs.is_category[usable],
             early_stopping=False,
             random_state=0,
