@@ -23,13 +23,13 @@ print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
-def least_cost(commands):
+def least_cost(commands, rounds=ROUNDS):
     """For each, the least CPU seconds and peak megabytes of a whole process. They take turns, to share any noise."""
-    rounds = [
+    costs = [
         [subprocess.check_output([sys.executable, "-c", _MEASURE, *map(os.fspath, each)]).split() for each in commands]
-        for _ in range(ROUNDS)
+        for _ in range(rounds)
     ]
-    return np.array(rounds).astype(float).min(axis=0).tolist()
+    return np.array(costs).astype(float).min(axis=0).tolist()
 
 
 def replay_command(folder, name, predictions, outcomes, **settings):

@@ -9,7 +9,18 @@ from scorewatch.cli import tune
 
 def main():
     tune()  # as the command does, for the parts that run in this process
-    from benchmarks import backtests, cluster, features, ingestion, inputs, ledger, responsiveness, stages, throughput
+    from benchmarks import (
+        backtests,
+        cluster,
+        features,
+        ingestion,
+        inputs,
+        interfaces,
+        ledger,
+        responsiveness,
+        stages,
+        throughput,
+    )
     from benchmarks.jobs import JOBS
 
     parts = {
@@ -22,6 +33,7 @@ def main():
         "features": lambda folder: features.speed(folder, size(1_000_000)),
         "ingestion": lambda folder: ingestion.ingestion(folder, size(1_000_000)),
         "inputs": lambda folder: inputs.inputs(folder, size(1_000_000)),
+        "interfaces": lambda folder: interfaces.interfaces(folder, size(1_000_000)),
         "stages": lambda folder: stages.stages(folder, size(1_000_000)),
         "ledger": lambda folder: ledger.large_ledger(folder, size(100_000_000)),
         "segments": lambda folder: responsiveness.many_segments(size(1000)),
