@@ -50,4 +50,6 @@ def test_a_weighted_control_group_gives_the_true_metrics():
         story.tell(blocked(story.random, controls=0.2))
     found = metrics(story)["pr_auc"]
     assert found.lower < 0.58 < found.upper and found.upper - found.lower < 0.15
+    assert metrics(story)["served_flag_rate"].value == pytest.approx(0.0024, rel=0.15)
+    assert "output_mean" not in metrics(story)
     assert story.history.leads[0].key == "pr_auc" and not story.pages

@@ -121,13 +121,28 @@ class BinaryReading(Reading):
         usual = min((confusion.weights[TN] + confusion.weights[FN]) / passed, 1.0) if passed else 1.0
         if not flagged or labelled >= _NEARLY_AS_OFTEN * usual * flagged:
             return False
-        # A control group's rows are heavier than the blocked ones. Its weight counts among the flagged a second time.
         size = flagged_squares / flagged
-        if labelled and (confusion.squares[TP] + confusion.squares[FP]) / labelled > _CONTROL_WEIGHT * size:
+        if self._control_group:
             return labelled < _FEW_CONTROLS * usual * flagged
         overall = min(self.sums["labelled"] / (flagged + passed), 1.0)
         by_chance = _SURE * math.sqrt(size * flagged * overall * (1 - overall))
         return usual * flagged - labelled > max(by_chance, _SURE * size)
+
+    @cached_property
+    def _control_group(self) -> tuple[float, float] | None:
+        """Its weight and that weight's squares. It shows in flagged rows with labels that outweigh the blocked ones."""
+        if not self.sums["censored"] or not self.samples:
+            return None
+        flagged, _, flagged_squares, _ = self._served_flags
+        confusion = self.confusion()
+        weight = confusion.weights[TP] + confusion.weights[FP]
+        squares = confusion.squares[TP] + confusion.squares[FP]
+        return (weight, squares) if weight and squares / weight > _CONTROL_WEIGHT * flagged_squares / flagged else None
+
+    @property
+    def _only_controls_are_weighted(self) -> bool:
+        _, passed, _, passed_squares = self._served_flags
+        return passed == passed_squares
 
     @property
     def scarce_unit(self) -> str:
@@ -232,13 +247,22 @@ class BinaryReading(Reading):
         return mean._replace(upper=mean.upper + heavier * value / self.sums[among])
 
     def output_mean(self) -> Estimate | None:
+        if "confusion" not in self.lacking and self._control_group and self._only_controls_are_weighted:
+            return None  # their weight is in the sum twice
         mean = self.signed_mean("output", "served scores")
         if self.settings.score_scale != "probability":
             return mean
         return self._with_false_alarm(mean, self.settings.thresholds[0], "served scores")
 
     def served_flag_rate(self) -> Estimate | None:
-        return self._with_false_alarm(intervals.proportion(*self._served_flags), 1.0, "served")
+        flagged, passed, flagged_squares, passed_squares = self._served_flags
+        if self._control_group and self._only_controls_are_weighted:  # each of its rows was served once
+            weight, squares = self._control_group
+            rows = weight**2 / squares
+            flagged += rows - weight
+            flagged_squares += rows - squares
+        share = intervals.proportion(flagged, passed, flagged_squares, passed_squares)
+        return self._with_false_alarm(share, 1.0, "served")
 
     def probability_loss(self, name: str) -> Estimate | None:
         return self._with_false_alarm(self.loss(name, "scored"), _EVEN_ODDS_LOSS[name], "scored")
