@@ -12,7 +12,7 @@ from scorewatch.events.paths import UNNAMEABLE, Route, Walk, routes
 
 _NO_OBJECT = str | list[Any] | int | float | bool | None
 _EMPTY = Literal[""] | tuple[()] | None
-_FEW_FIELDS = 32  # among so few, to search for a key in vain is cheaper than to keep its value
+_FEW_FIELDS = 32  # up to so many, the ways to speed up a wide struct cost more than they save
 _MOST_SPARE_FIELDS = 5000
 
 
@@ -97,6 +97,7 @@ class Piece:
         self._getters = getters
         self._unseen = unseen
         self._objects: dict[Route, list[Any]] = {(): records}
+        self._columns: dict[Route, Any] = {}  # see `_transposed`
         self._walks: dict[Route, Walk] = {}
 
     def at(self, route: Route) -> list[Any] | None:
@@ -120,7 +121,20 @@ class Piece:
         above = slot[:-1]
         if above not in self._objects:
             self._objects[above] = self._in_slot(above)
-        return list(map(self._getters[slot], self._objects[above]))
+        if above not in self._columns:
+            self._columns[above] = _transposed(self._objects[above])
+        getter = self._getters[slot]
+        if self._columns[above] is None:
+            return list(map(getter, self._objects[above]))
+        return list(getter(self._columns[above]))
+
+
+def _transposed(objects: list[Any]) -> Any:
+    """For wide structs of one type, another whose fields hold whole columns. That is quicker than a pass for each."""
+    kind = type(objects[0]) if objects else None
+    if kind is None or len(getattr(kind, "__struct_fields__", ())) <= _FEW_FIELDS or set(map(type, objects)) != {kind}:
+        return None
+    return kind(*zip(*map(msgspec.structs.astuple, objects), strict=True))
 
 
 def _fits(route: Route) -> bool:
