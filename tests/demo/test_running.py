@@ -61,8 +61,13 @@ def test_the_api_the_gauges_and_the_cards_give_each_model_its_verdict_worst_firs
 
     assert {name: each["verdict"] for name, each in status_of(address).items()} == VERDICTS
     assert gauges == VERDICTS
-    assert prometheus.query('abs(scorewatch_retraining_gain{monitor="price"}) < 0.05')  # it was fitted, in its thread
     assert cards == list(VERDICTS.items())
+
+
+def test_the_gain_of_retraining_follows_from_its_thread_and_leaves_out_the_broken_days(prometheus):
+    gauges = wait_until(lambda: prometheus.query('scorewatch_retraining_gain{monitor="price"}'), 60, "the fit")
+
+    assert gauges[0][1] == pytest.approx(0, abs=0.05)
 
 
 def test_each_incident_pages_once(address):

@@ -55,6 +55,7 @@ def agent(tmp_path_factory):
         wait_until(lambda: [value for _, value in running.gauges("scorewatch_caught_up")] == [1] * 4, 60, "the backlog")
         newest = {"segment": "region", "window": "1d", "view": "settled"}
         wait_until(lambda: len(running.gauges("scorewatch_samples", **newest)) >= 4 * 19, 60, "the segments")
+        wait_until(lambda: running.status("binary")["events"]["rejected"], 60, "the counts of the last lines")
         yield running
 
 

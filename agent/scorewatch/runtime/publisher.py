@@ -171,9 +171,8 @@ def _log_changes(name: str, before: tuple[Incident, ...], after: tuple[Incident,
         if old is None:
             level = logging.WARNING if incident.part_of is None and incident.ended is None else logging.INFO
             started = minute_text(incident.started)
-            log.log(
-                level, "%s: %s alert %s since %s. %s", name, incident.severity, incident.name, started, incident.summary
-            )
+            text = incident.fired_on or incident.summary
+            log.log(level, "%s: %s alert %s since %s. %s", name, incident.severity, incident.name, started, text)
         if incident.ended is not None and (old is None or old.ended is None):
             log.info(
                 "%s: alert %s ended at %s (%s).", name, incident.name, minute_text(incident.ended), incident.ending
