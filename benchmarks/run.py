@@ -31,6 +31,8 @@ def main():
         "backtests": lambda folder: backtests.backtests(folder, size(1_000_000)),
         "classes": lambda folder: backtests.many_classes(folder, size(20_000)),
         "features": lambda folder: features.speed(folder, size(1_000_000)),
+        "breaks": lambda folder: features.breaks(),
+        "slices": lambda folder: features.slices(),
         "ingestion": lambda folder: ingestion.ingestion(folder, size(1_000_000)),
         "inputs": lambda folder: inputs.inputs(folder, size(1_000_000)),
         "interfaces": lambda folder: interfaces.interfaces(folder, size(1_000_000)),

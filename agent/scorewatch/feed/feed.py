@@ -109,8 +109,10 @@ class Feed:
         lanes = [lane for stream in self.streams.values() for lane in stream.lanes.values() if lane.rows]
         first = min((lane.next_time for lane in lanes), default=FOREVER)
         stretch = self._stretch.longest(first) if self._stretch else self._slice
-        sharing = sum(lane.next_time <= first + stretch for lane in lanes)
-        full = (lane.time_of_row(self.batch_rows // sharing) for lane in lanes)
+        # Lanes share a batch by the rows that they hold, so that a large file is not cut up for many small ones.
+        sharing = [lane for lane in lanes if lane.next_time <= first + stretch]
+        held = sum(lane.rows for lane in sharing)
+        full = (lane.time_of_row(self.batch_rows * lane.rows // held + 1) for lane in sharing)
         return min([ceil(first, self._slice) + stretch - self._slice, self.until, *full])
 
     def _calm_until(self, end: int) -> int:
