@@ -48,7 +48,10 @@ def sharing(folder, size, repeats=2):
     sparse = folder / "positives.jsonl"
     sparse.write_bytes(b"".join(line for line in outcomes.open("rb") if b'"label":1' in line))
     cases = {"sparse (2%)": (sparse, {"default_label": 0}), "co-partitioned": (outcomes, {"co_partitioned": True})}
-    print(f"\n| Outcomes, {size:,} predictions | Agents | Goal | CPU, of one alone | of one as crowded | Ledger |")
+    print(
+        f"\n| Outcomes, {size:,} predictions | Agents | Ideal share | CPU, of a lone agent | Of one beside as "
+        "many | Ledger |"
+    )
     print("|---" * 6 + "|")
     # A new group waits for all its agents, so that they share the work from the start.
     with Kafka({"group.initial.rebalance.delay.ms": 3000}) as kafka:

@@ -70,7 +70,7 @@ def test_references_change_while_the_agent_runs_and_survive_a_restart(tmp_path):
         rows = [{"score": p["score"], "label": o["label"]} for p, o in zip(predictions, outcomes, strict=True)]
         change("set", "--holdout", write_lines(tmp_path / "holdout.jsonl", rows))
         assert reference() == [pytest.approx(0.66, abs=0.05)]
-        wait_until(lambda: agent.status()["verdict"] == "retrain", 20, "the fall to show again")
+        wait_until(lambda: firing() and agent.status()["verdict"] == "retrain", 20, "the fall to show again")
 
         change("set", "--value", "pr_auc=0.4")
         agent.stop()

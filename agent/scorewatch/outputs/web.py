@@ -6,7 +6,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import uvicorn
@@ -66,11 +66,11 @@ def application(agent: Agent) -> Starlette:
         try:
             for name in request.query_params.getlist("monitor") or list(agent.snapshots):
                 if (snapshot := agent.snapshots.get(name)) and not snapshot.health.failure:
-                    with stored(name) as monitor:
+                    with suppress(UserError, _NotRunning), stored(name) as monitor:  # which keeps out no other
                         found[name] = summary(monitor.engine, monitor.state, totals=monitor.totals())
-                    if snapshot.review:
+                    if name in found and snapshot.review:
                         found[name] |= {"verdict": snapshot.review.verdict, "review": review_json(snapshot.review)}
-        except (UserError, Unavailable) as error:
+        except Unavailable as error:
             return PlainTextResponse(f"{error}\n", 503, {"Retry-After": "5"})
         return JSONResponse({"monitors": found})
 
@@ -119,8 +119,12 @@ def application(agent: Agent) -> Starlette:
     return Starlette(routes=routes, middleware=[Middleware(GZipMiddleware, compresslevel=1)])
 
 
+class _NotRunning(Unavailable):
+    pass
+
+
 def _not_running(name: str) -> NoReturn:
-    raise Unavailable(f"Monitor {name} is not running.")
+    raise _NotRunning(f"Monitor {name} is not running.")
 
 
 class _Impatient(H11Protocol):

@@ -36,8 +36,8 @@ class Backtest:
         found = summary(self.monitor.engine, self.monitor.state, self._period)
         found |= {"verdict": self.verdict.verdict, "review": review_json(self.verdict)}
         if self._weekly is not None:
-            start = max(self._period.start, self.monitor.state.history.first)
-            wanted = [review for review in self._weekly if start < review.made <= self._period.end + WEEK]
+            start, end = self._period
+            wanted = [review for review in self._weekly if start < review.made <= end + WEEK]
             found["reviews"] = list(map(_weekly_json, wanted))
         return found
 
