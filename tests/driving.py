@@ -108,7 +108,7 @@ class Agent:
 
     def summary(self, monitor="model"):
         """As of the last checkpoint."""
-        return self.get("/api/v1/summary").json()["monitors"][monitor]
+        return wait_until(lambda: self.get("/api/v1/summary").json()["monitors"].get(monitor), 60, "a checkpoint")
 
     def gauges(self, name, **labels):
         """The labels and value of each series that has these labels."""

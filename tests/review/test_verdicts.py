@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from scorewatch.columns import Coded, Ragged, Table
+from scorewatch.review.review import review
 from scorewatch.time import DAY, HOUR
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import Scope
@@ -213,3 +214,12 @@ def test_heavy_tails_are_called_that():
         story.tell(rows)
 
     assert "the tails are heavy" in findings(told(0, with_outliers, with_outliers, task="regression"), "Errors")
+
+
+@pytest.mark.parametrize("task", MODELS)
+def test_a_model_without_any_label_yet_gets_a_review(task):
+    story = Story(task=task)
+    story.add(MODELS[task](story.random), labelled=0)
+    story.monitor.add_events(story._predictions.pop(), Table())
+    found = review("model", story.engine, {})
+    assert (found.verdict, found.period) == ("too early to tell", None)

@@ -133,8 +133,7 @@ def test_old_folders_are_listed_only_now_and_then(tmp_path, objects, monkeypatch
         objects.put(name, lines(number))
         assert next_news(follower) == [number]
     assert len(set(listed)) <= 6
-    later = time.monotonic() + 3600
-    monkeypatch.setattr(bucket, "time", type("Later", (), {"monotonic": lambda: later}))
+    monkeypatch.setattr(bucket, "time", type("Later", (), {"monotonic": lambda: time.monotonic() + 3600}))
     assert next_news(follower) == [99]
 
 

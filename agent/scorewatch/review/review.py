@@ -35,7 +35,8 @@ def gain_at_once(key: object, problem: Callable[[], Fitting | None]) -> Gain | N
 
 def last_settled_week(state: HistoryState) -> Period:
     """Where nothing has been predicted for a while, the last week in which something was."""
-    end = min(floor(state.settled, DAY), ceil(state.newest + 1, DAY))
+    settled = max(state.settled, min(state.first, state.newest))  # before the first label there is no such time
+    end = min(floor(settled, DAY), ceil(state.newest + 1, DAY))
     return Period(end - WEEK, end)
 
 
