@@ -156,3 +156,12 @@ def test_a_model_that_stopped_before_the_agent_started_is_silent_at_once(tmp_pat
         topic.append(sent)
     with Process(tmp_path, topic_config(tmp_path, task="regression"), topics) as process:
         assert process.drain().monitor.engine.rule_states()["PredictionsSilent"] == "firing"
+
+
+def test_a_day_with_few_bursts_of_fraud_is_not_waiting_for_labels_but_one_without_any_is():
+    story = Story(default_label=0)
+    for day, positives in enumerate([70, 100, 135] * 7 + [45, 100, 0, 100]):
+        rows = fraud(story.random, 4000)
+        rows["value"] = (np.arange(4000) < positives).astype(float)
+        story.tell(rows)
+        assert story.history.state.waiting == ({START + 23 * DAY} if day >= 23 else set())

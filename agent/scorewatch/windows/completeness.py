@@ -10,6 +10,7 @@ from scorewatch.windows.history import History
 from scorewatch.windows.panes import WHOLE
 
 _USUAL_DAYS = 28
+_DAYS_TO_KNOW_SPREAD = 7
 _FAR_FEWER = 0.5  # of the usual labels
 # While a file or a backfill is still bringing a day's labels, any clear shortfall means that more are to come.
 _FEWER_WHILE_LOADING = 0.9
@@ -21,6 +22,16 @@ def surely_fewer(found: float, predictions: float, usual: float, share: float = 
     """Whether these predictions surely have less than this share of the `usual` outcomes for each."""
     expected = usual * predictions
     return found < share * expected and expected - found > _SURE * math.sqrt(expected * max(1 - usual, 0.1))
+
+
+def _least_usual_rate(rates: list[float]) -> float:
+    """Where outcomes come in bursts, a day may have half as many by chance. Missing labels never widen this."""
+    if len(rates) < _DAYS_TO_KNOW_SPREAD:
+        return math.inf
+    ordered = sorted(rates)
+    middle = math.sqrt(ordered[len(ordered) // 2])
+    spread = math.sqrt(ordered[len(ordered) * 5 // 6]) - middle  # about a standard deviation
+    return max(middle - _SURE * spread, middle / 3) ** 2
 
 
 def lacks_labels(reading: Reading, usual: float) -> bool:
@@ -56,14 +67,15 @@ class Completeness:
         counts = {day: self._count(day) for day in {*recent, *days} if day < state.settled}
         if rates := [joined / predictions for joined, predictions in map(counts.__getitem__, recent) if joined > 0]:
             state.usual_labels = median(rates)
-        short = {
-            day
-            for day, (joined, predictions) in counts.items()
-            if joined < _FEWER_WHILE_LOADING * state.usual_labels * predictions
-            and surely_fewer(
-                joined, predictions, state.usual_labels, _FEWER_WHILE_LOADING if day in state.loading else _FAR_FEWER
-            )
-        }
+        least = _least_usual_rate(rates)
+        short = set()
+        for day, (joined, predictions) in counts.items():
+            if day in state.loading:
+                lacking = surely_fewer(joined, predictions, state.usual_labels, _FEWER_WHILE_LOADING)
+            else:
+                lacking = joined <= least * predictions and surely_fewer(joined, predictions, state.usual_labels)
+            if lacking:
+                short.add(day)
         changed = (state.waiting & counts.keys()) ^ short
         state.waiting ^= changed
         return changed
