@@ -16,6 +16,7 @@ _WELL_KNOWN = 28  # blocks. From fewer, the noise is taken to be larger than it 
 _BLOCKS_TO_KNOW_MEMORY = 20  # spells of days tell as little as single blocks do, so the long part is doubted for longer
 _RUN = 7  # the means of so many blocks in a row show the memory
 _BLOCKS_TO_TRUST_RUNS = 56
+_LEAST_MEMORY = 0.1  # of the sampling variance. So little would take years to rule out
 ASSUMED_DISPERSION = 3.0  # all variance over that of sampling, where nothing has shown it
 
 
@@ -40,17 +41,20 @@ class Noise(msgspec.Struct, array_like=True, frozen=True):
         sampling = min(sampling, 1.2 * variance)  # a formula may overstate it on few rows
         by_luck = sampling * math.sqrt(2 / count)
         long = max(variance - sampling - by_luck, 0.0) / (1 - count**-0.5)
-        if long and count >= 2 * _RUN:
+        if count >= 2 * _RUN:
             runs = np.convolve(deviations, np.full(_RUN, 1 / _RUN), "valid")
             if_white = 1 / _RUN - 1 / count
             if_long = _RUN**-0.5 - count**-0.5
             seen = (float(runs @ runs) / len(runs) - variance * if_white) / (if_long - if_white)
             trust = count / (count + _BLOCKS_TO_TRUST_RUNS)
             long = trust * min(max(seen, 0.0), 2 * long) + (1 - trust) * long
+            # Memory can hide in a variance that is no larger than sampling's, and then only the runs show it.
+            runs_by_luck = variance * if_white * math.sqrt(_RUN / count) / (if_long - if_white)
+            long = max(long, min(seen - runs_by_luck, sampling / 2))
         doubt = math.sqrt(max(_WELL_KNOWN / count, 1.0))
-        return Noise(
-            max(variance - long, sampling) * doubt, long * doubt * (1 + _BLOCKS_TO_KNOW_MEMORY / count), sampling, days
-        )
+        white = max(variance - long, sampling)
+        long = max(long * (1 + _BLOCKS_TO_KNOW_MEMORY / count), _LEAST_MEMORY * sampling)
+        return Noise(white * doubt, long * doubt, sampling, days)
 
     def variance(self, blocks: float) -> float:
         """Of the mean of so many blocks."""
