@@ -8,7 +8,8 @@ from scorewatch.stats.noise import Noise
 
 def test_independent_blocks_have_little_memory():
     noise = Noise.of(np.random.default_rng(0).normal(size=300), sampling=1.0, days=1.0)
-    assert noise.white == pytest.approx(1.0, abs=0.15) and noise.long == pytest.approx(0.1, abs=0.05)
+    assert noise.white == pytest.approx(1.0, abs=0.15) and noise.long < 0.1
+    assert noise.with_least_memory().long == pytest.approx(0.1)
 
 
 def test_memory_is_seen_even_where_all_the_variance_could_be_sampling():

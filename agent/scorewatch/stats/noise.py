@@ -53,8 +53,11 @@ class Noise(msgspec.Struct, array_like=True, frozen=True):
             long = max(long, min(seen - runs_by_luck, sampling / 2))
         doubt = math.sqrt(max(_WELL_KNOWN / count, 1.0))
         white = max(variance - long, sampling)
-        long = max(long * (1 + _BLOCKS_TO_KNOW_MEMORY / count), _LEAST_MEMORY * sampling)
-        return Noise(white * doubt, long * doubt, sampling, days)
+        return Noise(white * doubt, long * doubt * (1 + _BLOCKS_TO_KNOW_MEMORY / count), sampling, days)
+
+    def with_least_memory(self) -> "Noise":
+        """For tests of settled blocks. Those of young days have a higher bar of their own."""
+        return Noise(self.white, max(self.long, _LEAST_MEMORY * self.sampling), self.sampling, self.days)
 
     def variance(self, blocks: float) -> float:
         """Of the mean of so many blocks."""

@@ -68,7 +68,7 @@ class Stretch:
         self.shifts: list[float] = [sign * (value - baseline.centre) for value in series.values[-blocks:].tolist()]
         self.days = int(series.ends[-1] - series.starts[-blocks])
         self._baseline = baseline
-        noise = baseline.noise
+        noise = baseline.noise.with_least_memory()
         thinner = max(sum(series.variances[-blocks:].tolist()) / blocks - noise.sampling, 0.0)
         variance = noise.variance(blocks) + thinner / blocks + noise.variance(baseline.blocks)
         self.look = Look(int(series.starts[-blocks]) * DAY, sum(self.shifts) / blocks, math.sqrt(variance), blocks)
