@@ -90,12 +90,13 @@ class Cluster(ExitStack):
             member.step()
 
     def settle(self):
-        """Until every record is read, saved and judged."""
+        """Until every record is read, saved and judged. What a member shows trails the shards by some steps."""
+        calm_steps = 0
         for _ in range(1000):
             self.step(40)
             healths = [member.snapshot.health for member in self.members.values()]
-            if all(health.caught_up and not any(health.lag.values()) and not health.stale_days for health in healths):
-                for _ in range(3):
-                    self.step(40)
+            done = all(each.caught_up and not any(each.lag.values()) and not each.stale_days for each in healths)
+            calm_steps = calm_steps + 1 if done else 0
+            if calm_steps > 3:
                 return self
         raise AssertionError(f"the cluster has stopped moving: {healths}")
