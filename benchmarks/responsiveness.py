@@ -13,6 +13,7 @@ from benchmarks import measure
 from benchmarks.jobs import write_job
 from benchmarks.throughput import monitor
 from scorewatch.columns import Coded
+from scorewatch.config.root import Included
 from scorewatch.outputs.prometheus import registry
 from scorewatch.snapshot import Snapshot, WindowResults
 from scorewatch.time import DAY, HOUR, SECOND, wall_clock
@@ -54,6 +55,7 @@ def many_segments(values=1000, rows=2000):
     results.refresh_segments(600)
     refresh, snapshot = time.perf_counter() - started, Snapshot("model", story.config, results=results.values)
     agent = SimpleNamespace(snapshots={"model": snapshot}, reload_error=None, notifier=SimpleNamespace(failures={}))
+    agent.config = SimpleNamespace(included=Included())
     started = time.perf_counter()
     series = generate_latest(registry(agent)).count(b"\nscorewatch")
     print(f"\n{values:,} segment values of {rows:,} rows a day, 28 days: full refresh {refresh:.1f} s,", end=" ")
