@@ -11,10 +11,10 @@ HOSTILE = ["<script>window.hacked=1</script>", '=HYPERLINK("x")', 'a"b\\c\nd']
 LONG_NAME = "Llanfairpwllgwyngyllgogerychwyrndrobwllllantysiliogogogoch" * 3
 
 
-def fraud_events(days=21, bad_from=13, size=1500):
+def fraud_events(days=21, bad_from=13, size=3500):
     """A model whose ordering gets worse, with segment values and a version that look like code."""
     random, start = np.random.default_rng(0), floor(wall_clock(), DAY) - days * DAY
-    moments = np.sort(random.uniform(0, days + (wall_clock() % DAY) / DAY - 0.002, days * size))
+    moments = np.sort(random.uniform(0, days + 1, (days + 1) * size))
     labels = random.random(len(moments)) < 0.1
     scores = 1 / (
         1 + np.exp(4.2 - 2 * (random.normal(size=len(moments)) + labels * np.where(moments < bad_from, 2.0, 1.3)))
@@ -22,6 +22,8 @@ def fraud_events(days=21, bad_from=13, size=1500):
     rows = list(
         enumerate(zip((start + moments * DAY).astype(int).tolist(), scores.tolist(), labels.tolist(), strict=True))
     )
+    now = wall_clock() - 3 * MINUTE
+    rows = [row for row in rows if row[1][0] < now]  # so that the earlier days are the same at any time of day
     predictions = [
         {"id": n, "ts": ts, "score": score, "version": "<b>v1", "region": HOSTILE[n % 3]} for n, (ts, score, _) in rows
     ]
