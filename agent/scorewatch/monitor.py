@@ -22,10 +22,11 @@ from scorewatch.ledger.ledger import Joined, JoinTerms, Ledger, LedgerState
 from scorewatch.ledger.repeats import MAX_OUTCOMES_PER_ID, MAX_PREDICTIONS_PER_ID
 from scorewatch.time import DAY, FOREVER, MINUTE, NEVER, floor
 from scorewatch.windows.clocks import move_clocks, ran_ahead, step_back
-from scorewatch.windows.delays import STEPS, late_rows
+from scorewatch.windows.delays import late_rows
 from scorewatch.windows.feature_panes import add_features, add_to_sample, take_features
 from scorewatch.windows.history import History, HistoryState, Shortening
 from scorewatch.windows.panes import WHOLE, Panes
+from scorewatch.windows.placing import add_by_delay, add_rows
 
 MAX_REJECTS_KEPT = 200
 REJECTS_KEPT_FOR = 7 * DAY  # they quote records, which may be personal
@@ -179,16 +180,19 @@ class Monitor:
     def _add_to_panes(self, joined: Joined) -> None:
         task = self.config.task
         served, labelled, counts, _ = joined
+        additions = []
         if served.size:
-            self.history.add(task.reading_type.served(task, served), served)
+            additions.append(task.reading_type.served(task, served))
             counts.update(distinct=served.size, censored=int(served["censored"].sum()))
         if labelled.size:
-            self.history.add(task.reading_type.labelled(task, labelled), labelled)
+            additions.append(task.reading_type.labelled(task, labelled))
             counts["joined"] = int(labelled["sign"] @ (labelled["delay"] >= 0))
             if self.config.features or self.config.shadow:
                 add_to_sample(self.history, labelled)
             if (late := late_rows(self.config, labelled, self.ledger.terms.default)).size:
-                self.history.add_by_delay(task.reading_type.labelled(task, late), late, STEPS)
+                add_by_delay(self.history, task.reading_type.labelled(task, late))
+        if additions:
+            add_rows(self.history, additions)
 
     def _in_reach(self, stream: str, events: Table, counts: Counter[str]) -> Table:
         """Without the events that the ledger no longer reaches back to. Their periods are incomplete."""

@@ -6,6 +6,7 @@ where the errors have grown too, or where it persists.
 
 import math
 from functools import lru_cache
+from operator import add
 from typing import ClassVar
 
 import numpy as np
@@ -73,13 +74,15 @@ class ChanceRule(Rule):
     def next_look(self, after: int) -> int:
         """The hours at which the last day's loss is far above the reference's."""
         day = floor(after, DAY)
-        if self.history.day(WHOLE, day).samples + self.history.day(WHOLE, day - DAY).samples < _LEAST_ROWS:
+        today, yesterday = (self.history.day(WHOLE, each) for each in (day, day - DAY))
+        if today.samples + yesterday.samples < _LEAST_ROWS:
             return FOREVER
         if firing := self.scene.firing(self.name):  # a fix is likeliest in the first days
             recent = any(after < incident.noticed_to + 7 * DAY for incident in firing.values())
             return floor(after, self.scene.slot) + self.scene.slot if recent else FOREVER
         usual = self.config.task.usual_loss(self.scene.levels())
-        if usual is None:
+        evidence = min(map(add, today.tally, yesterday.tally))
+        if usual is None or evidence < _least_evidence(today):
             return FOREVER
         timeline = self.scene.timeline(WHOLE, day, self.pace)
         high = timeline.ends[(self._losses_of(timeline) > self.growth * usual) & (timeline.ends > after)]
@@ -99,7 +102,7 @@ class ChanceRule(Rule):
         return {scope: self._judge_scope(scope, period, firing.get(scope)) for scope in scopes}
 
     def below_chance(self, reading: Reading, period: Period, z: float = _SURELY_BELOW) -> Finding:
-        if reading.evidence < (_LEAST_ROWS if reading.evidence == reading.samples else reading.enough):
+        if reading.evidence < _least_evidence(reading):
             return UNKNOWN
         for metric in self.metrics():
             estimate = metric.of(reading)
@@ -178,6 +181,11 @@ class ChanceRule(Rule):
             return GOOD
         week = Period(floor(max(day.end - 2 * 7 * DAY, incident.since), DAY), floor(day.end, DAY))
         return self.below_chance(self.scene.read(incident.scope, week), week)
+
+
+def _least_evidence(reading: Reading) -> int:
+    """Fewer will do where every row is evidence."""
+    return _LEAST_ROWS if len(reading.tally) == 1 else reading.enough
 
 
 def _status(finding: Finding) -> Status:

@@ -23,7 +23,7 @@ from scorewatch.features.codes import (
 from scorewatch.features.known import MAX_VALUES
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.stats.bins import Bins, Entries, Layout
-from scorewatch.stats.sums import split_by_group
+from scorewatch.stats.grouped import Grouped
 from scorewatch.time import DAY, MINUTE
 
 SLOT = 30 * MINUTE
@@ -106,10 +106,9 @@ def add(features: Mapping[str, Cells], panes: list[Accumulator], pane_of: Array,
         pane.add("by slot", Bins(keys.ravel(), sums[:, :, start:end].reshape(len(sums), -1)))
     counted = [part for name in names for part in _histogram(feature_id(name), features[name], pane_of + 1)]
     if counted:
-        owners, keys, counts = (np.concatenate(column) for column in zip(*counted, strict=True))
-        parts = split_by_group(owners, len(panes) + 1, Entries(keys, counts))
-        for pane, part in zip(panes, parts[1:], strict=True):
-            pane.add("histogram", part)
+        grouped = Grouped.of([(owners, Entries(keys, counts)) for owners, keys, counts in counted], len(panes) + 1)
+        for number, pane in enumerate(panes, 1):
+            pane.add("histogram", grouped.part(number, number + 1))
 
 
 def _sums(cells: Cells, kinds: Array, rows: Array) -> Sums:

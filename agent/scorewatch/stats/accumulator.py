@@ -1,4 +1,4 @@
-"""What a pane holds, and what a batch of rows adds to it."""
+"""What a pane holds."""
 
 from __future__ import annotations
 
@@ -6,15 +6,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from scorewatch.columns import Array, Table
-from scorewatch.stats.bins import Bins, Entries, Layout, combine, narrowed
-from scorewatch.stats.sums import Terms, on_grid, split_by_group
+from scorewatch.stats.bins import UNLIMITED, Bins, Entries, Layout, combine, narrowed
+from scorewatch.stats.grouped import Grouped
 
 Layouts = Mapping[str, Layout]
 # Delays take most of a pane's cells, and are kept apart so that rules need not merge them.
 SUMS = "sums"
 DELAYS = "delays"
-EXACT = {SUMS: Layout(), DELAYS: Layout()}
+EXACT = {SUMS: UNLIMITED, DELAYS: UNLIMITED}
 _MAX_LOOSE_KEYS = 16_000
 _MAX_LOOSE_PARTS = 64
 _FEW_PARTS = 4
@@ -69,6 +68,10 @@ class Accumulator:
             for each in list(self._loose):
                 self._compact(each)
 
+    def add_group(self, tables: Mapping[str, Grouped], group: int) -> None:
+        for name, grouped in tables.items():
+            self.add(name, grouped.part(group, group + 1))
+
     def absorb(self, other: Accumulator) -> None:
         """Add all that another holds."""
         self.recipes |= other.recipes
@@ -110,78 +113,10 @@ class Accumulator:
         """A few small parts are handed on as they are, which saves a merge of their own."""
         if name not in self._merged and len(self._sources) <= _FEW_PARTS and not self._factors:
             parts = self.parts(name)
-            if len(parts) <= _FEW_PARTS and sum(len(part.keys) for part in parts) < _FEW_KEYS:
+            if len(parts) <= _FEW_PARTS and sum([len(part.keys) for part in parts]) < _FEW_KEYS:
                 return parts
         return [self._compact(name)]
 
     @property
     def has_sources(self) -> bool:
         return bool(self._sources)
-
-
-class Addition:
-    """What some rows add to their accumulators. A row with sign -1 takes back what it once added."""
-
-    def __init__(self, rows: Table) -> None:
-        self.sums = Terms()
-        self.delays = Terms()
-        self.sign: Array = rows["sign"] if "sign" in rows else np.ones(rows.size)
-        self.weighted = bool((rows["weight"] != 1).any())
-        self.size: Array = rows["weight"]
-        self.weight: Array = self.sign * self.size if self.weighted else self.sign
-        self.square: Array = self.weight * self.size if self.weighted else self.sign
-        self._tables: list[tuple[str, Entries, Array | None]] = []
-
-    @property
-    def names(self) -> set[str]:
-        """Of the sums and histograms that it adds to."""
-        return self.sums.names | self.delays.names | {name for name, _, _ in self._tables}
-
-    @property
-    def bin_weight(self) -> Array:
-        """Weights cut to 24 bits, so that sums in a histogram are exact and can be taken back."""
-        return self.weight.astype(np.float32)
-
-    def restrict(self, among: Array | None) -> None:
-        """From here on, only these rows count."""
-        if among is not None:
-            self.weight = self.weight * among
-            self.square = self.square * among
-
-    def count(self, name: str, cells: Array | None = None, among: Array | None = None) -> None:
-        """Sum weights, and their squares for the effective sample size."""
-        weight = self.weight if among is None else self.weight * among
-        self.sums.add(name, weight, cells)
-        self.sums.add(name + "²", weight * self.size if self.weighted else weight, cells)
-
-    def mean(self, name: str, values: Array, unitless: bool = False) -> None:
-        """Sum what a weighted mean and its standard error need."""
-        values, squares = (on_grid(values), on_grid(values * values)) if unitless else (values, values * values)
-        once = self.weight * values
-        self.sums.add(name, once)
-        self.sums.add(name + "*w", once * self.size if self.weighted else once)
-        self.sums.add(name + "²", self.square * squares)
-
-    def bins(self, name: str, part: Entries, owners: Array | None = None) -> None:
-        """Add to a histogram; `owners` gives each key's row where a row has several."""
-        self._tables.append((name, part, owners))
-
-    def into(self, accumulators: list[Accumulator], groups: Array) -> None:
-        """Add each row to the accumulator that `groups` numbers."""
-        self.into_each([(accumulators, np.arange(len(accumulators)))], groups)
-
-    def into_each(self, groupings: list[tuple[list[Accumulator], Array]], kinds: Array) -> None:
-        """Add each row once in every grouping, to the accumulator that it numbers for the row's kind."""
-        count = len(groupings[0][1])
-        condense = len(groupings) > 1 and 16 * count < len(kinds)
-        exact = {name: terms for name, terms in ((SUMS, self.sums), (DELAYS, self.delays)) if terms}
-        exact = {name: terms.reduced(kinds, count) for name, terms in exact.items()} if condense else exact
-        for accumulators, group_of in groupings:
-            groups = group_of.take(kinds)
-            size = len(accumulators)
-            parts = {name: terms.by_group(group_of if condense else groups, size) for name, terms in exact.items()}
-            for name, part, owners in self._tables:
-                parts[name] = split_by_group(groups if owners is None else groups.take(owners), size, part)
-            for name, split in parts.items():
-                for accumulator, part in zip(accumulators, split, strict=True):
-                    accumulator.add(name, part)

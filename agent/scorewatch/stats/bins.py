@@ -32,6 +32,11 @@ class Entries(NamedTuple):
     weights: Array
     rows: Array | None = None  # where the layout has several
 
+    @staticmethod
+    def stack(parts: Sequence[Entries]) -> Entries:
+        keys, weights, rows = zip(*parts, strict=True)
+        return Entries(np.concatenate(keys), np.concatenate(weights), None if rows[0] is None else np.concatenate(rows))
+
     def take(self, places: Array) -> Entries:
         rows = None if self.rows is None else self.rows.take(places)
         return Entries(self.keys.take(places), self.weights.take(places), rows)
@@ -52,6 +57,9 @@ class Layout:
     reduce: Callable[[Bins], Bins] | None = None  # a way of its own to stay small, which every merge goes through
 
 
+UNLIMITED = Layout()
+
+
 def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
     """The grids nest, so the order of merging is free."""
     merged = list[Bins]()
@@ -65,6 +73,8 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
             shift = max(shift, part.shift)
     if not loose and len(merged) < 2:
         return _coarsened(merged[0], layout) if merged else Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
+    if layout is UNLIMITED:
+        return _added_up(parts)
     keys = np.concatenate([part.keys for part in merged] + [part.keys for part in loose], dtype=np.int64)
     ends = [0]
     for each in merged:
@@ -87,6 +97,18 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
     if np.count_nonzero(sums[0]) == len(keys) or (used := sums.any(axis=0)).all():
         return Bins(keys, sums, shift)
     return Bins(keys.compress(used), sums.compress(used, axis=1), shift)
+
+
+def _added_up(parts: Sequence[Bins | Entries]) -> Bins:
+    """Half the steps will do for one row that never coarsens, and most merges are of that kind."""
+    keys = np.concatenate([part.keys for part in parts], dtype=np.int64)
+    order = keys.argsort()
+    keys = keys.take(order)
+    weights = np.concatenate([weights_of(part) for part in parts], dtype=np.float64)
+    first = run_starts(keys).nonzero()[0]
+    sums = np.add.reduceat(weights.take(order), first)
+    used = sums.nonzero()[0]
+    return Bins(keys.take(first.take(used)), sums.take(used)[None])
 
 
 def _by_sorting(keys: Array, shift: int, layout: Layout) -> tuple[Array, Array, int]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scorewatch.columns import Array
-from scorewatch.stats.accumulator import Addition
+from scorewatch.stats.addition import Addition
 from scorewatch.stats.intervals import Estimate, Z
 from scorewatch.stats.sums import Sums, on_grid
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.stats import intervals
-from scorewatch.stats.accumulator import DELAYS, EXACT, SUMS, Accumulator, Addition, Layouts
+from scorewatch.stats.accumulator import DELAYS, EXACT, SUMS, Accumulator, Layouts
+from scorewatch.stats.addition import Addition
 from scorewatch.stats.bins import Bins, quantile, rounded_keys, rounded_numbers
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.sums import MissingSum, Sums

@@ -6,16 +6,16 @@ float64 holds exactly up to 134 million rows, and past that they round no worse 
 
 import math
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from scorewatch.columns import Array, dense_codes, run_starts
 from scorewatch.stats.bins import Bins, Entries
+from scorewatch.stats.grouped import Owned
 
 _DIGIT_BITS = 26
 _LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
@@ -104,9 +104,6 @@ class Terms:
         self._keys: dict[tuple[int, int, int, int], list[int]] = {}
         self.names: set[str] = set()
 
-    def __bool__(self) -> bool:
-        return any(split.columns for split in self._splits.values())
-
     def add(self, name: str, values: Array, cells: Array | None = None, rows: Array | None = None) -> None:
         """Add a value for every row, or only for the numbered `rows`."""
         self.names.add(name)
@@ -125,27 +122,13 @@ class Terms:
         terms._splits = {key: each.reduced(groups, count, False) for key, each in self._splits.items() if each.columns}
         return terms
 
-    def by_group(self, groups: Array, count: int) -> list[Entries]:
-        owners = []
-        keys = []
-        totals = []
+    def by_group(self, groups: Array, count: int) -> Iterator[Owned]:
         for cells, rows, columns in (split.reduced(groups, count) for split in self._splits.values() if split.columns):
             assert cells is not None and rows is not None
             matrix = np.array([total for names, total in columns for _ in names]).T
             row, term = matrix.nonzero()
-            owners.append(rows[row])
-            keys.append(np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS))
-            totals.append(matrix[row, term])
-        return split_by_group(np.concatenate(owners), count, Entries(np.concatenate(keys), np.concatenate(totals)))
-
-
-def split_by_group(groups: Array, count: int, rows: Entries) -> list[Entries]:
-    """Each part has memory of its own, or one would keep its whole batch there."""
-    if count == 1:
-        return [rows]
-    order = groups.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small types sort by radix
-    ends = np.bincount(groups, minlength=count).cumsum().tolist()
-    return [rows.take(order[start:end]) for start, end in pairwise([0, *ends])]
+            keys = np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS)
+            yield rows[row], Entries(keys, matrix[row, term])
 
 
 def on_grid(values: Array) -> Array:

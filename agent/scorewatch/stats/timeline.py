@@ -1,29 +1,44 @@
 """A few sums of many short panes at once, as arrays. It lets a rule go through a day's hours without merging each."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 
 from scorewatch.columns import Array, dense_codes
 from scorewatch.stats.accumulator import SUMS, Accumulator
-from scorewatch.stats.bins import weights_of
+from scorewatch.stats.bins import Bins, Entries, weights_of
 from scorewatch.stats.sums import entries_of
+
+Slot = tuple[int, int]  # the start and the length of a pane
+
+
+class SlotSums(NamedTuple):
+    """Digits of sums, so many for each slot in turn."""
+
+    digits: Bins | Entries
+    slots: list[Slot]
+    sizes: list[int]
+
+
+def sums_of(pane: Accumulator, slot: Slot) -> list[SlotSums]:
+    return [SlotSums(part, [slot], [len(part.keys)]) for part in pane.parts(SUMS)]
 
 
 class Timeline:
-    """Slots of time in order, each with some panes. A span is a run of slots, and at first each slot is its own."""
+    """Slots of time in order, each with its sums. A span is a run of slots, and at first each slot is its own."""
 
-    def __init__(self, slots: Mapping[tuple[int, int], list[Accumulator]]) -> None:
-        """`slots` are keyed by their start and end."""
-        times = sorted(slots)
-        self.starts = np.array([start for start, _ in times], np.int64)
-        self.ends = np.array([end for _, end in times], np.int64)
-        parts = [(slot, part) for slot, time in enumerate(times) for pane in slots[time] for part in pane.parts(SUMS)]
-        self._keys = np.concatenate([part.keys for _, part in parts] or [np.empty(0, np.int64)])
-        self._digits = np.concatenate([weights_of(part) for _, part in parts] or [np.empty(0)])
-        self._slots = np.repeat([slot for slot, _ in parts], [len(part.keys) for _, part in parts]).astype(np.intp)
-        self._count = len(times)
+    def __init__(self, parts: Sequence[SlotSums], step: int = 1) -> None:
+        """Slots that are shorter than `step` are taken together."""
+        starts = np.array([start for part in parts for start, _ in part.slots], np.int64)
+        lengths = np.array([length for part in parts for _, length in part.slots], np.int64)
+        self.starts, examples, slots = np.unique(starts - starts % step, return_index=True, return_inverse=True)
+        self.ends = self.starts + np.maximum(lengths[examples], step)
+        self._keys = np.concatenate([part.digits.keys for part in parts] or [np.empty(0, np.int64)])
+        self._digits = np.concatenate([weights_of(part.digits) for part in parts] or [np.empty(0)])
+        self._slots = slots.repeat([size for part in parts for size in part.sizes])
+        self._count = len(self.starts)
         self._by_slot: dict[str, tuple[Array, Array]] = {}
         self._bounds: Array | None = None
 

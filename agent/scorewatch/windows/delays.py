@@ -13,7 +13,7 @@ import numpy as np
 from scorewatch.columns import Array, Table
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.stats.accumulator import Accumulator
-from scorewatch.stats.timeline import Timeline
+from scorewatch.stats.timeline import Timeline, sums_of
 from scorewatch.time import DAY, FOREVER
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import DELAY, Scope
@@ -75,10 +75,10 @@ def aged_day(history: History, scope: Scope, day: int, without: Collection[str])
         for part in history.panes.parts(day, DELAY):
             if panes := history.select(part._replace(version=scope.version), period, without=without):
                 steps[STEPS.index(int(part.value or 0))] = panes[0] if len(panes) == 1 else Accumulator(layouts, panes)
-        joined = Timeline({(step, step): [pane] for step, pane in steps.items()}).total("joined")
+        by_step = Timeline([part for step, pane in steps.items() for part in sums_of(pane, (step, 1))])
         labels = np.zeros(len(STEPS))
-        labels[sorted(steps)] = joined
-        labels[0] += whole.joined - joined.sum()
+        labels[by_step.starts] = by_step.total("joined")
+        labels[0] += whole.joined - labels.sum()
         rest = Accumulator(layouts, [whole.accumulator, *steps.values()], [1.0] + [-1.0] * len(steps))
         aged = AgedDay(day, whole.predictions, rest, steps, labels)
         known = notes[BY_DELAY, scope] = whole, aged

@@ -1,25 +1,25 @@
 """All that is known of one model over time: its panes, its clocks, and which periods can be trusted."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from scorewatch.columns import Array, Table, distinct_rows
+from scorewatch.columns import Table
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.rules import View
 from scorewatch.config.stream import STREAMS
 from scorewatch.features.known import Known
-from scorewatch.stats.accumulator import Accumulator, Addition
+from scorewatch.stats.accumulator import Accumulator
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import BLOCKED, Reading
 from scorewatch.stats.timeline import Timeline
-from scorewatch.time import DAY, FOREVER, NEVER, ceil, floor
+from scorewatch.time import DAY, FOREVER, HOUR, NEVER, ceil, floor
 from scorewatch.windows.names import Names
-from scorewatch.windows.panes import DELAY, SAMPLE, PaneKey, Panes, Scope
+from scorewatch.windows.panes import DELAY, SAMPLE, Panes, Scope
 from scorewatch.windows.recipes import FORMAT_1_RECIPE, Recipe, Recipes
 from scorewatch.windows.rhythm import Rhythm
 from scorewatch.windows.steps import Steps, step_of
@@ -86,7 +86,7 @@ def overlaps(day: int, periods: Iterable[Period]) -> bool:
 
 
 class History:
-    """Adds rows to the right panes, and reads any part of the traffic over any period."""
+    """Keeps the panes as fine as windows need them, and reads any part of the traffic over any period."""
 
     def __init__(self, config: MonitorConfig, state: HistoryState, panes: Panes | None = None) -> None:
         self.config = config
@@ -160,53 +160,16 @@ class History:
             coded[column] = names.codes(predictions[column], ts, limit, self.active_from, days_on)
         return Table(predictions | coded)
 
-    def add(self, addition: Addition, rows: Table) -> None:
-        # Rows of one kind share their time, version and segment values, and so all their panes.
-        segments = [segment.name for segment in self.config.segments if f"segment {segment.name}" in rows]
-        tick = min(steps.finest for steps in self.state.steps)
-        columns = rows["ts"] // tick, rows["version"], *(rows[f"segment {name}"] for name in segments)
-        kinds, (ticks, versions, *codes_of) = distinct_rows(columns)
-        groupings = [self._panes_of("", ticks * tick, versions, np.zeros(len(ticks), int))]
-        groupings += [
-            self._panes_of(name, ticks * tick, versions, own) for name, own in zip(segments, codes_of, strict=True)
-        ]
-        addition.into_each(groupings, kinds)
-
-    def add_by_delay(self, addition: Addition, rows: Table, delays: Sequence[int]) -> None:
-        """Each row's `step` is its place among the `delays`."""
-        kinds, columns = distinct_rows([rows["ts"] // DAY, rows["version"], rows["step"]])
-        named = self.state.versions.by_code()
-        panes = [
-            self.panes.change(PaneKey(day * DAY, DAY, named[version], DELAY, str(delays[step])))
-            for day, version, step in zip(*(column.tolist() for column in columns), strict=True)
-        ]
-        for pane in panes:
-            pane.recipes |= self.recipes.present
-        addition.into(panes, kinds)
-
-    def _panes_of(self, segment: str, ts: Array, versions: Array, codes: Array) -> tuple[list[Accumulator], Array]:
-        """The panes that these kinds of row fall in, and each kind's index among them."""
-        starts, steps = self.state.steps[bool(segment)].place(ts)
-        places = list(zip(starts.tolist(), steps.tolist(), versions.tolist(), codes.tolist(), strict=True))
-        index = {place: number for number, place in enumerate(dict.fromkeys(places))}
-        named = self.state.versions.by_code()
-        values = self.state.segments[segment].by_code() if segment else {0: ""}
-        panes = [
-            self.panes.change(PaneKey(start, step, named[version], segment, values[code]))
-            if code in values
-            else Accumulator(self.catalogue.reading_type.layouts(True))  # from before the segment was tracked
-            for start, step, version, code in index
-        ]
-        for pane in panes:
-            pane.recipes |= self.recipes.present
-        return panes, np.array([index[place] for place in places])
-
     def coarsen(self) -> None:
         """Merge fine panes into coarser ones once no window needs them."""
         edge = self.edge
+        self.panes.drop_notes(self.needed_from)
         for segment, steps in enumerate(self.state.steps):
             needed = {step_of(w, bool(segment)): edge - w - step_of(w, bool(segment)) for w in self.config.all_windows}
-            if period := steps.raise_floors(needed, edge):
+            period = steps.raise_floors(needed, edge)
+            if not segment:
+                self.panes.place_undivided(steps.floors.get(HOUR, FOREVER))
+            if period:
                 keys = [key for key in self.panes.keys(*period, bool(segment)) if bool(key.segment) == segment]
                 starts, sizes = steps.place(np.array([key.start for key in keys], np.int64))
                 for key, start, step in zip(keys, starts.tolist(), sizes.tolist(), strict=True):
@@ -311,13 +274,7 @@ class History:
 
     def timeline(self, scope: Scope, period: Period, step: int, without: Collection[str] = ()) -> Timeline:
         """In slots of this length, or longer where the panes are."""
-        left_out = {*self.config.shadow, *without}
-        slots: dict[tuple[int, int], list[Accumulator]] = {}
-        for key, pane in self.panes.unsegmented(*period):
-            if key.version not in left_out if scope.version is None else key.version == scope.version:
-                start = key.start - key.start % step
-                slots.setdefault((start, start + max(step, key.step)), []).append(pane)
-        return Timeline(slots)
+        return Timeline(list(self.panes.sums_by_slot(scope, *period, {*self.config.shadow, *without})), step)
 
     def serving(self, period: Period, without: Collection[str] = ()) -> list[str]:
         left_out = {*self.config.shadow, *without}

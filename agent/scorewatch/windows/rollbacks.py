@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from scorewatch.stats.timeline import Slot
 from scorewatch.time import DAY, HOUR
 from scorewatch.windows.history import History, Period
 from scorewatch.windows.panes import Scope
@@ -23,10 +24,10 @@ class Rollout(msgspec.Struct, array_like=True):
 
 def follow_rollouts(history: History, rollouts: dict[str, Rollout], period: Period) -> frozenset[str]:
     """Take in a stretch of the prediction clock, and return the versions that now count as rolled back."""
-    serving: dict[tuple[int, int], list[str]] = {}
-    for key, _ in history.panes.unsegmented(*period):
-        if key.version not in history.config.shadow:
-            serving.setdefault(key[:2], []).append(key.version)
+    serving: dict[Slot, list[str]] = {}
+    for version, slots in sorted(history.panes.slots(*period).items()):
+        for slot in () if version in history.config.shadow else slots:
+            serving.setdefault(slot, []).append(version)
     for (start, length), versions in sorted(serving.items()):
         _follow_step(history, rollouts, Period(start, start + length), versions)
     for version in rollouts.keys() - history.state.versions.entries.keys():

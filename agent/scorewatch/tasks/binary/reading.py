@@ -8,7 +8,8 @@ import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.stats import bins, intervals, operating_points
-from scorewatch.stats.accumulator import EXACT, Accumulator, Addition
+from scorewatch.stats.accumulator import EXACT, Accumulator
+from scorewatch.stats.addition import Addition
 from scorewatch.stats.bins import Bins, Entries, Layout
 from scorewatch.stats.calibration import Reliability, isotonic
 from scorewatch.stats.confusion import FN, FP, TN, TP, Confusion

@@ -10,7 +10,8 @@ import numpy as np
 
 from scorewatch.columns import Array, Ragged, Table
 from scorewatch.stats import bins, intervals
-from scorewatch.stats.accumulator import EXACT, Addition
+from scorewatch.stats.accumulator import EXACT
+from scorewatch.stats.addition import Addition
 from scorewatch.stats.bins import Entries, Layout
 from scorewatch.stats.calibration import Reliability, isotonic
 from scorewatch.stats.curves import Curve

@@ -6,7 +6,7 @@ import numpy as np
 
 from scorewatch.columns import Array, Ragged, Table, run_leaders, run_starts
 from scorewatch.stats import intervals
-from scorewatch.stats.accumulator import Addition
+from scorewatch.stats.addition import Addition
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.timeline import Timeline

@@ -7,8 +7,9 @@ import numpy as np
 
 from scorewatch.columns import Array, Table
 from scorewatch.stats import bins, intervals
-from scorewatch.stats.accumulator import EXACT, Addition
-from scorewatch.stats.bins import Entries, Layout
+from scorewatch.stats.accumulator import EXACT
+from scorewatch.stats.addition import Addition
+from scorewatch.stats.bins import UNLIMITED, Entries, Layout
 from scorewatch.stats.intervals import Estimate
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.sums import exact_product
@@ -45,8 +46,8 @@ class RegressionReading(Reading):
     """The formulas of a regression."""
 
     settings: RegressionSettings
-    whole_layouts = EXACT | {"outputs": Layout(1, 512), "errors": Layout()}
-    segment_layouts = EXACT | {"outputs": Layout(1, 128), "errors": Layout()}
+    whole_layouts = EXACT | {"outputs": Layout(1, 512), "errors": UNLIMITED}
+    segment_layouts = EXACT | {"outputs": Layout(1, 128), "errors": UNLIMITED}
 
     @classmethod
     def served(cls, settings: RegressionSettings, rows: Table) -> Addition:
