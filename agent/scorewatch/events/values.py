@@ -8,9 +8,11 @@ import math
 import operator
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +21,9 @@ from scorewatch.columns import Array, Coded
 from scorewatch.config.labels import WHOLE_NUMBER
 
 Values = Any
-_ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_(), str: pa.string()}
+_ARROW_TYPES = {bool: pa.bool_(), str: pa.string()}
+_WHOLE_NUMBERS = list[int | None]
+_NUMBERS = list[float | None]
 _ARROW_REFUSALS = (pa.ArrowException, OverflowError, UnicodeError)
 _LARGEST_WHOLE_FLOAT = 2**53
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -28,24 +32,32 @@ _ROUNDING_ERROR = 1e-3  # of a probability, in 16 bits
 
 
 def pack(values: list[Any]) -> Values:
-    if not values or (values[0] is None and values.count(None) == len(values)):
+    kind = next((type(value) for value in values if value is not None), None)
+    if kind is None:
         return pa.nulls(len(values))
-    # Arrow refuses anything else among strings, but would read true as a number, so other kinds are checked here.
-    kinds = {str} if type(values[0]) is str else set(map(type, values)) - {type(None)}
     try:
-        if kinds in ({list}, {dict}):
+        if kind in (list, dict):
             return _pack_nested(values)
-        if kinds == {int, float}:
-            floats = pa.array(values, pa.float64())
-            return floats if pc.max(pc.abs(floats)).as_py() < _LARGEST_WHOLE_FLOAT else values
-        return pa.array(values, _ARROW_TYPES[kinds.pop()]) if len(kinds) == 1 else values
-    except (KeyError, *_ARROW_REFUSALS):
+        if kind in (int, float):
+            return _pack_numbers(values, kind)
+        return pa.array(values, _ARROW_TYPES[kind])
+    except (KeyError, msgspec.ValidationError, *_ARROW_REFUSALS):
         return values
+
+
+def _pack_numbers(values: list[Any], first_kind: type) -> Values:
+    """Arrow would read true as a number, so msgspec checks them first."""
+    if first_kind is int:
+        with suppress(msgspec.ValidationError):
+            return pa.array(msgspec.convert(values, _WHOLE_NUMBERS), pa.int64())
+    floats = pa.array(msgspec.convert(values, _NUMBERS), pa.float64())
+    is_exact = not (np.abs(floats.to_numpy(zero_copy_only=False)) >= _LARGEST_WHOLE_FLOAT).any()
+    return floats if is_exact else values
 
 
 def _pack_nested(rows: list[Any]) -> Values:
     """Lists of text and maps to numbers, as items and probabilities are, while their objects are still in the cache."""
-    if None in rows:
+    if len(set(map(type, rows))) > 1:
         return rows
     offsets = np.zeros(len(rows) + 1, np.int32)
     np.cumsum(np.fromiter(map(len, rows), np.int32, len(rows)), out=offsets[1:])

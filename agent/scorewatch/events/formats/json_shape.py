@@ -1,9 +1,9 @@
 """Decoders that take from a JSON record only what some paths lead to, and skip the rest unread."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 from itertools import islice
-from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import msgspec
 
@@ -12,8 +12,17 @@ from scorewatch.events.paths import UNNAMEABLE, Route, Walk, routes
 
 _NO_OBJECT = str | list[Any] | int | float | bool | None
 _EMPTY = Literal[""] | tuple[()] | None
-_FEW_FIELDS = 32  # up to so many, the ways to speed up a wide struct cost more than they save
+_FEW_FIELDS = 32  # up to so many, spare fields cost more than they save
 _MOST_SPARE_FIELDS = 5000
+
+
+_Getter = Callable[[list[Any]], list[Any]]
+
+
+@cache
+def _getter(number: int) -> _Getter:
+    """Of one field of each struct. Python reads an attribute that the code names twice as fast as `attrgetter` does."""
+    return cast(_Getter, eval(f"lambda structs: [struct.f{number:d} for struct in structs]"))
 
 
 class _Slot(NamedTuple):
@@ -31,7 +40,7 @@ class Shape:
 
     def __init__(self, paths: Collection[str], features: FeaturePaths | None = None, example: Any = None) -> None:
         """Records that have their keys in the order of the `example` are the quickest to decode."""
-        self._getters: dict[Route, Callable[[Any], Any]] = {}
+        self._getters: dict[Route, _Getter] = {}
         self._met = features.met if features and features.searching else {}
         self._slots = self._slots_for([route for path in paths for route in routes(path)], ())
         self._fields = _fields(self._slots, example)
@@ -48,10 +57,9 @@ class Shape:
             rests.setdefault(str(route[0]), []).append(route[1:])
         slots = {}
         for number, (key, further) in enumerate(rests.items()):
-            name = f"f{number}"
-            self._getters[*above, key] = attrgetter(name)
+            self._getters[*above, key] = _getter(number)
             inner = self._slots_for(further, (*above, key)) if all(map(_fits, further)) else None
-            slots[key] = _Slot(name, inner)
+            slots[key] = _Slot(f"f{number}", inner)
         return slots
 
     def _expect(self) -> None:
@@ -80,7 +88,7 @@ class Shape:
         seen = self.unseen.intersection(self._met.get((), ()))
         for key in self.unseen - seen:
             default = self._fields[key][2]
-            if any(value is not default for value in map(self._getters[key,], records)):
+            if any(value is not default for value in self._getters[key,](records)):
                 seen |= {key}
         if seen:
             self.unseen -= seen
@@ -93,11 +101,11 @@ class Shape:
 class Piece:
     """Some decoded records, and the objects inside them that have been taken out so far."""
 
-    def __init__(self, records: list[Any], getters: dict[Route, Callable[[Any], Any]], unseen: frozenset[str]) -> None:
+    def __init__(self, records: list[Any], getters: dict[Route, _Getter], unseen: frozenset[str]) -> None:
         self._getters = getters
         self._unseen = unseen
         self._objects: dict[Route, list[Any]] = {(): records}
-        self._columns: dict[Route, Any] = {}  # see `_transposed`
+
         self._walks: dict[Route, Walk] = {}
 
     def at(self, route: Route) -> list[Any] | None:
@@ -121,20 +129,7 @@ class Piece:
         above = slot[:-1]
         if above not in self._objects:
             self._objects[above] = self._in_slot(above)
-        if above not in self._columns:
-            self._columns[above] = _transposed(self._objects[above])
-        getter = self._getters[slot]
-        if self._columns[above] is None:
-            return list(map(getter, self._objects[above]))
-        return list(getter(self._columns[above]))
-
-
-def _transposed(objects: list[Any]) -> Any:
-    """For wide structs of one type, another whose fields hold whole columns. That is quicker than a pass for each."""
-    kind = type(objects[0]) if objects else None
-    if kind is None or len(getattr(kind, "__struct_fields__", ())) <= _FEW_FIELDS or set(map(type, objects)) != {kind}:
-        return None
-    return kind(*zip(*map(msgspec.structs.astuple, objects), strict=True))
+        return self._getters[slot](self._objects[above])
 
 
 def _fits(route: Route) -> bool:
