@@ -1,5 +1,6 @@
 """A very large ledger: memory, disk, rate, the longest stall and the time to restart."""
 
+import gc
 import shutil
 import threading
 import time
@@ -113,6 +114,7 @@ def large_ledger(folder, size):
     filling, stall = _drain(runner, size)
     runner.close()
     del runner
+    gc.collect()  # as the service does
     disk = sum(path.stat().st_size for path in config.state_dir.rglob("*") if path.is_file())
     started, lines["outcomes"].count = time.monotonic(), size // 20
     runner = Runner("model", config, _Sources(config, lines))

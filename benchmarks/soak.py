@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from scorewatch.cli import tune
 from scorewatch.runtime.publisher import Publisher
 from scorewatch.snapshot import Health
 from scorewatch.time import DAY, SECOND
@@ -61,6 +62,7 @@ def main():
     parser.add_argument("--days", type=int, default=365, help="at most 500")
     parser.add_argument("--rows", type=int, default=5000, help="predictions a day")
     options = parser.parse_args()
+    tune()
     topics = new_topics()
     for topic in topics.values():
         topic.logs["partition 0"], topic.most = Log(), 50_000

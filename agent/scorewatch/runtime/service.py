@@ -1,5 +1,6 @@
 """The loop: has each monitor poll, feed, checkpoint and publish in turn, and keeps one's failure from the others."""
 
+import gc
 import logging
 import math
 import time
@@ -64,6 +65,7 @@ class Service:
         self._due: dict[str, float] = {}
         self._mail_due = 0.0
         self._stopping = self._reloading = False
+        self._closed_some = False
         self._beat = time.monotonic()
 
     @property
@@ -108,6 +110,9 @@ class Service:
             self._mail_due = time.monotonic() + _MAIL_SECONDS
             for name in forget_requested(self.config.state_dir):
                 self._guarded(name, partial(self._forget, name))
+        if self._closed_some:  # a monitor's parts refer to each other, so its panes outlast it until a full collection
+            self._closed_some = False
+            gc.collect()
         for name in self.config.monitors:
             self._beat = time.monotonic()
             if self._beat >= self._due.get(name, 0.0) and not self._stopping:
@@ -159,6 +164,7 @@ class Service:
 
     def _close(self, name: str) -> None:
         if worker := self._workers.pop(name, None):
+            self._closed_some = True
             with suppress(Exception):
                 worker.close()
 

@@ -40,11 +40,8 @@ class Packed:
         """Parts of `data` in their order, with at least one byte after each. A negative size means a tombstone."""
         if not len(starts):
             return Packed.of([])
-        edges = np.column_stack((starts, starts + np.maximum(sizes, 0) + 1)).ravel()
-        around = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, [None, *map(pa.py_buffer, (edges, data))])
-        _, offsets, text = around.take(np.arange(0, len(edges), 2)).buffers()
-        bounds = np.frombuffer(offsets, np.int64, len(starts) + 1)
-        octets = np.frombuffer(text, np.uint8, bounds[-1])
+        text, bounds = joined_parts(data, starts, starts + np.maximum(sizes, 0) + 1)
+        octets = np.frombuffer(text, np.uint8)
         octets[bounds[1:] - 1] = ord("\n")
         return Packed(octets.data, bounds, sizes < 0 if sizes.min() < 0 else None)
 
@@ -61,6 +58,15 @@ class Packed:
         for row in () if self.nulls is None else self.nulls[first:end].nonzero()[0].tolist():
             values[row] = None
         return values
+
+
+def joined_parts(data: bytes, starts: Array, ends: Array) -> tuple[memoryview, Array]:
+    """Parts of `data` that follow each other there, end to end; and where each then starts, and the last ends."""
+    edges = np.column_stack((starts, ends)).ravel()
+    around = pa.Array.from_buffers(pa.large_binary(), len(edges) - 1, [None, *map(pa.py_buffer, (edges, data))])
+    _, offsets, text = around.take(np.arange(0, len(edges), 2)).buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(starts) + 1)
+    return memoryview(text)[: bounds[-1]], bounds
 
 
 def line_ends(text: bytes | bytearray, most: int | None = None) -> Array:

@@ -12,6 +12,7 @@ from scorewatch.columns import Array, in_order, run_numbers, run_starts
 
 _HALF_BITS = int(np.float64(0.5).view(np.int64))
 _CELLS_PER_BIN = 8
+_MOST_KEYS = 250_000  # in one merge, which takes some 60 bytes for each
 
 
 class Bins(NamedTuple):
@@ -65,7 +66,9 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
     merged = list[Bins]()
     loose = list[Entries]()
     shift = 0
+    size = 0
     for part in parts:
+        size += len(part.keys)
         if isinstance(part, Entries):
             loose.append(part)
         else:
@@ -73,6 +76,8 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
             shift = max(shift, part.shift)
     if not loose and len(merged) < 2:
         return _coarsened(merged[0], layout) if merged else Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
+    if size > _MOST_KEYS and len(parts) > 3:
+        return combine([combine(half, layout) for half in (parts[::2], parts[1::2])], layout)
     if layout is UNLIMITED:
         return _added_up(parts)
     keys = np.concatenate([part.keys for part in merged] + [part.keys for part in loose], dtype=np.int64)

@@ -10,6 +10,7 @@ from kafka.errors import CorruptRecordError
 from numpy.lib.stride_tricks import sliding_window_view
 
 from scorewatch.columns import Array
+from scorewatch.sources.packed import joined_parts
 
 FORMAT = 2
 FORMAT_AT = 16
@@ -52,34 +53,36 @@ class Batches(NamedTuple):
 def whole_batches(data: bytes) -> Batches:
     """Those before the first that is cut off, damaged, or of another format. The next fetch starts with that one."""
     places = [0]
-    checksums = []
+
     place = 0
     last_start = len(data) - _HEADER.itemsize
     while place <= last_start:
-        end = place + _LENGTH_FROM + _read_length(data, place)[0]
-        checksums.append(crc32c(data[place + _CHECKED_FROM : end]))
-        places.append(end)
-        place = end
+        place += _LENGTH_FROM + _read_length(data, place)[0]
+        places.append(place)
     bounds = np.fromiter(places, np.int64)
     starts = bounds[:-1]
     ends = bounds[1:]
     headers = sliding_window_view(np.frombuffer(data, np.uint8), _HEADER.itemsize)[starts].view(_HEADER).ravel()
+    checked = map(data.__getitem__, map(slice, (starts + _CHECKED_FROM).tolist(), places[1:]))
+    checksums = np.fromiter(map(crc32c, checked), np.uint32, len(starts))
     complete = (ends <= len(data)) & (headers["format"] == FORMAT)
-    intact = (ends - starts >= _HEADER.itemsize) & (headers["checksum"] == np.fromiter(checksums, np.uint32))
+    intact = (ends - starts >= _HEADER.itemsize) & (headers["checksum"] == checksums)
     if complete[0] and not intact[0]:
         raise CorruptRecordError(f"the batch at offset {headers['offset'][0]} does not match its checksum")
     count = np.logical_and.accumulate(complete & intact).sum()
     return Batches(headers[:count], starts[:count], ends[:count])
 
 
-def bodies_of(data: bytes, batches: Batches) -> list[bytes]:
-    """The records of each, decompressed, for as many batches as fit into memory together."""
+def bodies_of(data: bytes, batches: Batches) -> tuple[bytes, Array]:
+    """Their records, decompressed and end to end, and where each batch ends. Of as many as fit into memory together."""
     headers, starts, ends = batches
-    spans = zip((starts + _HEADER.itemsize).tolist(), ends.tolist(), strict=True)
+    starts = starts + _HEADER.itemsize
     overheads = _RECORD_BYTES * headers["records"].astype(np.int64)
     codecs = headers["flags"] & _CODEC
     if not codecs.any() and len(data) + overheads.sum() <= _MAX_BYTES:
-        return [data[start:end] for start, end in spans]
+        joined, bounds = joined_parts(data, starts, ends)
+        return bytes(joined), bounds[1:]
+    spans = zip(starts.tolist(), ends.tolist(), strict=True)
     bodies = []
     room = _MAX_BYTES
     for (start, end), number, overhead in zip(spans, codecs.tolist(), overheads.tolist(), strict=True):
@@ -88,4 +91,4 @@ def bodies_of(data: bytes, batches: Batches) -> list[bytes]:
         room -= len(body) + overhead
         if room <= 0:
             break
-    return bodies
+    return b"".join(bodies), np.fromiter(map(len, bodies), np.int64).cumsum()

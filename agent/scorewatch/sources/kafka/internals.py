@@ -54,13 +54,16 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         columns = (column[transactional].tolist() for column in (headers["flags"], headers["producer"], following))
         wanted[transactional] &= np.fromiter(map(self._is_committed, *columns), bool)
         rows = wanted.nonzero()[0]
-        bodies = bodies_of(self._data, Batches(*(column.take(rows) for column in batches)))
-        last = -1 if len(bodies) == len(rows) else rows[len(bodies) - 1]
-        messages = messages_of(headers.take(rows[: len(bodies)]), bodies, self.fetch_offset) if bodies else None
+        messages = _one_by_one([])
+        last = -1
+        if len(rows):
+            bodies, ends = bodies_of(self._data, Batches(*(column.take(rows) for column in batches)))
+            messages = messages_of(headers.take(rows[: len(ends)]), bodies, ends, self.fetch_offset)
+            last = -1 if len(ends) == len(rows) else rows[len(ends) - 1]
         self.next_fetch_offset = int(following[last])
         self.leader_epoch = int(headers["leader_epoch"][last])
         self.bytes_read = len(self._data)
-        return messages or _one_by_one([])
+        return messages
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Any marker ends a transaction. The client looks inside, and fails on one that compaction has emptied."""

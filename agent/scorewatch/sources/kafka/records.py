@@ -14,16 +14,16 @@ from scorewatch.sources.source import Envelope
 _SHORT = [(low & 127) // 2 + 1 + low // 128 for low in range(256)]
 
 
-def messages_of(headers: Array, bodies: list[bytes], first: int) -> Messages:
+def messages_of(headers: Array, data: bytes, batch_ends: Array, first: int) -> Messages:
     """From the `first` offset on, since a fetch starts with the whole batch that holds it."""
-    data = b"".join(bodies)
+
     sizes = headers["records"].astype(np.int64)
-    batch_ends = np.fromiter(map(len, bodies), np.int64).cumsum()
+
     appended = (headers["flags"] & APPENDED).repeat(sizes)
     offsets = headers["offset"].astype(np.int64).repeat(sizes)
     times = np.where(headers["flags"] & APPENDED, headers["last_time"], headers["first_time"]).repeat(sizes)
     try:
-        if len(offsets) == len(bodies):
+        if len(offsets) == len(batch_ends):
             bounds = np.append(0, batch_ends)
         else:
             bounds = np.fromiter(_record_bounds(data, len(offsets)), np.int64)
