@@ -121,3 +121,26 @@ def test_the_example_finds_the_feature_that_it_breaks(monkeypatch, capsys, tmp_p
     assert "Verdict: fix the pipeline. `debt_ratio`" in capsys.readouterr().out
     assert 'data-verdict="fix the pipeline"' in (tmp_path / "report.html").read_text()
     assert '<div class="verdict">Fix the pipeline' in html.unescape(result._repr_html_())
+
+
+@pytest.mark.parametrize("id_column", ["id", "txn"])
+def test_where_also_picks_the_labels_that_are_beside_the_predictions(id_column):
+    table = pd.DataFrame(
+        {
+            id_column: [1, 2, 3, 4] * 2,
+            "ts": ["2026-03-02"] * 4 + ["2026-03-03"] * 4,
+            "model": ["a"] * 4 + ["b"] * 4,
+            "score": [0.9, 0.8, 0.2, 0.1] * 2,
+            "label": [1, 1, 0, 0, 0, 0, 1, 1],
+        }
+    )
+    source = {"files": table, "where": {"model": "a"}, "fields": {"id": id_column}}
+    found = scorewatch.replay(source, task="binary").to_dict()
+    assert (found["events"]["joined"], found["events"]["corrections"]) == (4, 0)
+    assert driving.values(found)["accuracy"] == 1
+
+
+def test_an_encoding_holds_for_the_labels_beside_the_predictions(tmp_path):
+    (tmp_path / "scored.csv").write_text("score,label\n0.9,1\n0.2,0\n", "utf-16")
+    result = scorewatch.replay({"files": tmp_path / "scored.csv", "encoding": "utf-16"}, task="binary")
+    assert result.to_dict()["events"]["joined"] == 2

@@ -153,11 +153,14 @@ def _sources(given: Any, stem: Path) -> list[dict[str, Any]]:
 
 
 def _take_labels(source: dict[str, Any], task: str) -> dict[str, Any]:
-    """The outcomes that are beside these predictions. The mapping of their fields moves over."""
+    """The outcomes that are beside these predictions. They are read alike, and what concerns only them moves over."""
     own_fields = TASKS[task].outcome_fields if task in TASKS else ()
     fields = source.get("fields", {})
+    labels = source | {"fields": {name: path for name, path in fields.items() if name in own_fields}}
     source["fields"] = {name: path for name, path in fields.items() if name not in own_fields}
-    return {"files": source["files"], "fields": {name: path for name, path in fields.items() if name in own_fields}}
+    for key in "withdraw", "tombstones", "ties":
+        source.pop(key, None)
+    return labels
 
 
 def _as_arrow(data: Any) -> pa.Table:

@@ -32,6 +32,8 @@ _HOPELESS = (400, 413, 415)
 
 def _plain(value: Any) -> Any:
     """What JSON has no word for: the values of numpy, pandas and their like."""
+    if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
     if str(getattr(value, "dtype", "")) == "float32" and value.ndim == 0:
         return float(str(value))  # by its shortest spelling, so that a score of 0.7 meets a threshold of 0.7
     if hasattr(value, "tolist"):

@@ -60,3 +60,12 @@ def roughly(value: float) -> str:
     """
     rounder = float(f"{value:.1g}")
     return number(rounder if abs(rounder / value - 1) < 0.1 and value > 5 else float(f"{value:.2g}"))
+
+
+def mid_sentence(title: str) -> str:
+    """A metric's title where no sentence starts.
+
+    >>> [mid_sentence(title) for title in ("Cost per row", "PR-AUC", "F1", "Brier score")]
+    ['cost per row', 'PR-AUC', 'F1', 'Brier score']
+    """
+    return title[0].lower() + title[1:] if title[1:2].islower() and not title.startswith("Brier") else title

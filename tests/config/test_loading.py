@@ -29,6 +29,9 @@ def loaded(folder, text):
     [
         ("    horizn: 7d", "monitors.m.horizn: unknown key. Did you mean `horizon`?"),
         ("      horizon: 7d", "monitors.m.outcomes.horizon: unknown key. It belongs under a monitor's name"),
+        ("      where: {$headers.model: a}", "monitors.m.outcomes.where: only Kafka records have a key and headers"),
+        ("      where: {model: null}", "monitors.m.outcomes.where.model: give the values that it must have"),
+        ("    labels: {feature: x}", "monitors.m.labels.feature: scorewatch sets this label itself"),
         ("    horizon: 7", "monitors.m.horizon: '7' is not a duration. Write a number and a unit"),
         ("    windows: 90s", "monitors.m.windows: a window is a whole number of minutes"),
         ("    start: soon", "monitors.m.start: found `soon`, but expected a time"),

@@ -97,6 +97,16 @@ def test_a_break_in_a_canary_names_that_version():
     assert alert_labels("model", incident).items() >= {"feature": "amount", "version": "v2"}.items()
 
 
+def test_a_break_in_a_version_with_half_the_traffic_names_it_and_gives_its_share():
+    story = Unlabelled(days=7, rows_a_day=5000)
+    story.queue(DAY)
+    story.serve(DAY, null_amount, "v2")
+    (incident,) = story.incidents("FeatureBroken")
+    assert alert_labels("model", incident)["version"] == "v2"
+    assert "missing from 100% of predictions" in incident.summary
+    assert "in version v2" in incident.summary
+
+
 def serve_days(days, size, features_at):
     """`features_at` takes the random generator and each row's time in days."""
     story = Story(task="regression", horizon="90d", settle="90d", features="*", windows=["7d"])

@@ -187,6 +187,20 @@ def test_what_a_wildcard_finds_is_watched(patterns, expected):
     assert features_of(result.to_dict()).keys() == expected
 
 
+@pytest.mark.parametrize("size", [1e-30, -1e-9, 1e15, -1e18, 1e37])
+def test_very_small_and_very_large_numbers_have_their_quantiles(size):
+    numbers = np.random.default_rng(0).uniform(1, 2, 2000) * size
+    table = pd.DataFrame({"prediction": 1.0, "actual": 2.0, "x": numbers})
+    found = features_of(replay(table, task="regression", features=["x"]).to_dict())["x"]
+    assert list(found["quantiles"].values()) == pytest.approx(np.quantile(numbers, QUANTILES), rel=0.005, abs=0)
+
+
+def test_wildcards_that_reach_their_limit_say_so():
+    table = pd.DataFrame({"prediction": [1.0], "actual": [2.0]} | {f"x{number}": [1.0] for number in range(1001)})
+    (alert,) = replay(table, task="regression", features=["x*"]).to_dict()["alerts"]
+    assert (alert["name"], "1,000 paths" in alert["fired_on"]) == ("TooManyValues", True)
+
+
 def test_more_than_a_thousand_named_features_are_refused_with_the_config(tmp_path):
     names = [f"x{number}" for number in range(1001)]
     assert len(monitor_config(tmp_path, features=names[:1000]).features) == 1000

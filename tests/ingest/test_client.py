@@ -85,10 +85,10 @@ def test_values_are_written_as_they_were_at_the_call(webhook):
     with Client(webhook.url, "model", TOKEN) as client:
         client.prediction(ts=datetime(2026, 3, 2, tzinfo=UTC), self=items, a=np.float32(0.7), b=np.arange(2), c=np.nan)
         items.clear()
-        client.prediction(ts=pd.Timestamp("2026-03-02"), a=np.bool_(True))
+        client.prediction(ts=pd.Timestamp("2026-03-02"), a=np.bool_(True), b=pd.NA, c=pd.NaT)
     assert [json.loads(line) for *_, body in webhook.requests for line in body.splitlines()] == [
         {"ts": "2026-03-02T00:00:00Z", "self": [1, 2], "a": 0.7, "b": [0, 1], "c": None},
-        {"ts": "2026-03-02T00:00:00", "a": True},
+        {"ts": "2026-03-02T00:00:00", "a": True, "b": None, "c": None},
     ]
 
 

@@ -138,8 +138,8 @@ def test_history_in_files_joins_the_present_over_http_through_a_rebuild_and_a_fo
         post(stopped, "outcomes", lines(outcomes[100:]))
         saved(stopped, joined=200)
         day = predictions[0]["ts"][:10]
-        rebuilt = scorewatch("rebuild", "model", "--from", day, "--to", day, "-c", stopped.config_file)
-        assert "Nothing was changed" in rebuilt.stdout + rebuilt.stderr
+        rebuilt = scorewatch("rebuild", "model", "--from", day, "--to", day, "--allow-fewer", "-c", stopped.config_file)
+        assert "takes events over HTTP" in rebuilt.stderr
         assert stopped.summary()["events"]["joined"] == 200
         assert scorewatch("forget", "model", "--yes", "-c", stopped.config_file).returncode == 0
         post(stopped, "predictions", lines(predictions[:10]))

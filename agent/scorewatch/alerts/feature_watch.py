@@ -144,8 +144,7 @@ class FeatureWatch:
             if self._memory.breaks or any(spans.kinds[at].any() for spans in parts):
                 accepted = self._accepted(slots, clock)
                 self._drop_breaks(parts, at, clock, accepted)
-                for spans in parts:
-                    self._add_breaks(spans, at, clock, accepted)
+                self._add_breaks(parts, at, clock, accepted)
         if not clock % DAY:
             self._learn(day)
 
@@ -199,22 +198,25 @@ class FeatureWatch:
                 ranges.widen(self._judge_spans(day, slots, None).figures, chosen)
             memory.ranges[slots] = ranges.saved()
 
-    def _add_breaks(self, spans: Spans, at: int, clock: int, accepted: set[str]) -> None:
+    def _add_breaks(self, parts: list[Spans], at: int, clock: int, accepted: set[str]) -> None:
         memory = self._memory
-        left_out = accepted | memory.mended if spans.slots == SLOTS else accepted
-        columns = [column for column in np.flatnonzero(spans.kinds[at]).tolist() if self._names[column] not in left_out]
+        slots = parts[0].slots
+        left_out = accepted | memory.mended if slots == SLOTS else accepted
+        showing = np.any([spans.kinds[at] for spans in parts], axis=0)
+        columns = [column for column in np.flatnonzero(showing).tolist() if self._names[column] not in left_out]
         for column in columns:
             name = self._names[column]
-            found = self._break_in(spans, at, clock, column, columns)
+            spans = _where_broken(parts, at, column)
+            found = self._break_in(spans, at, clock, column, [each for each in columns if spans.kinds[at, each]])
             known = memory.breaks.setdefault(name, found)
             # A break began at some time within its first span, so the second shows it better.
-            if clock - known.since != 2 * spans.slots * SLOT:
+            if clock - known.since != 2 * slots * SLOT:
                 continue
             if found.kind == known.kind == Kind.CONSTANT:
                 found.certainty = Certainty.BEYOND_DOUBT
             if (found.certainty, found.kind) >= (known.certainty, known.kind):
                 memory.breaks[name] = replace(
-                    known, kind=found.kind, certainty=found.certainty, how=found.how, remark=found.remark
+                    found, since=known.since, slots=known.slots, harm=known.harm, looked=known.looked
                 )
 
     def _break_in(self, spans: Spans, at: int, clock: int, column: int, broken: list[int]) -> Break:
@@ -251,3 +253,13 @@ class FeatureWatch:
         fitting = next((slots for slots in _SPAN_SLOTS if slots * rows_a_slot >= _SPAN_ROWS), SLOTS)
         must_change = day < self._history.state.first + 2 * DAY or not present / 3 < fitting < present * 3
         return fitting if rows_a_slot and must_change else present
+
+
+def _where_broken(parts: list[Spans], at: int, column: int) -> Spans:
+    """The one version that plainly has a break beside a sound one. Otherwise the first part that shows it."""
+    showing = [spans for spans in parts if spans.kinds[at, column]]
+    versions = [spans for spans in showing if spans.version is not None]
+    judged = [spans for spans in parts[1:] if not np.isnan(spans.figures.missing[at, column])]
+    if len(versions) == 1 < len(judged) and versions[0].certainties[at, column] == Certainty.BEYOND_DOUBT:
+        return versions[0]
+    return showing[0]

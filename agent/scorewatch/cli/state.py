@@ -44,7 +44,10 @@ def backup(config_file: ConfigFile, out: Annotated[Path, typer.Option(metavar="F
     from scorewatch.config.loading import load
     from scorewatch.state.directory import back_up
 
-    print(f"Copied {', '.join(back_up(load(config_file).state_dir, out))} to {out}.")
+    config = load(config_file)
+    if config.cluster:
+        raise UserError("A cluster's state is in its storage. Take a snapshot of that, or turn on its versioning.")
+    print(f"Copied {', '.join(back_up(config.state_dir, out))} to {out}.")
 
 
 def forget(

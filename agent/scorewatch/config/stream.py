@@ -143,6 +143,8 @@ class StreamConfig(Section):
     def _conditions(cls, given: Any) -> Any:
         """Paths with the values they must have, or an expression that must be true."""
         if isinstance(given, dict):
+            if empty := [path for path, values in given.items() if values is None]:
+                raise Problem('give the values that it must have. To test for none, write "FIELD == null"', empty[0])
             return [{"field": path, "values": values} for path, values in given.items()]
         if not isinstance(given, str):
             raise ValueError("write paths and their values, such as {type: [a, b]}, or one JMESPath expression")
@@ -163,7 +165,10 @@ class StreamConfig(Section):
         if self.descriptor and self.format != "protobuf":
             raise Problem("also set `format: protobuf`", "descriptor")
         for name, source in self.fields.items():
-            self._check_source(name, source)
+            self._check_source(source, "fields", name)
+        for key, matches in ("where", self.where), ("withdraw", self.withdraw):
+            for match in matches:
+                self._check_source(match.field, key)
         try:
             ZoneInfo(self.time_zone)
         except (KeyError, ValueError, OSError):
@@ -172,18 +177,20 @@ class StreamConfig(Section):
             raise Problem(f"unknown time zone. {hint}", "time_zone") from None
         return self
 
-    def _check_source(self, name: str, source: FieldSource) -> None:
+    def _check_source(self, source: FieldSource, *keys: str) -> None:
+        """`keys` lead to it in the config."""
+        name = keys[-1]
         for part in source.parts():
             if part.columns is not None and (part is not source or name != "probabilities" or not part.columns):
-                raise Problem("only `probabilities` takes a column for each class, and at least one", "fields", name)
+                raise Problem("only `probabilities` takes a column for each class, and at least one", *keys)
             if part.confidence and (part is not source or name != "score"):
-                raise Problem("only a `score` as a whole can be the confidence in the predicted class", "fields", name)
+                raise Problem("only a `score` as a whole can be the confidence in the predicted class", *keys)
             if re.match(r"\$(row|index)", part.path or "") and not self.rows:
-                raise Problem("$row and $index need `rows`, an expression that lists a record's rows", "fields", name)
+                raise Problem("$row and $index need `rows`, an expression that lists a record's rows", *keys)
             if re.match(r"\$(key|headers)", part.path or "") and not (self.topic or self.http):
-                raise Problem("only Kafka records have a key and headers", "fields", name)
+                raise Problem("only Kafka records have a key and headers", *keys)
         if source.columns and source.map:
-            raise Problem("`map` changes single values, not a column for each class", "fields", name)
+            raise Problem("`map` changes single values, not a column for each class", *keys)
 
     @property
     def place(self) -> str:

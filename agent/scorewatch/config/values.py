@@ -72,11 +72,14 @@ def _url(url: str) -> str:
     return url.rstrip("/")
 
 
+_OWN_LABELS = ("alertname", "monitor", "severity", "version", "segment", "segment_value", "feature", "metric", "onset")
+
+
 def _label_names(labels: dict[str, str]) -> dict[str, str]:
     for name in labels:
         if not re.fullmatch(r"[a-zA-Z][a-zA-Z0-9_]*", name):
             raise Problem("a label's name is letters, digits and underscores, starting with a letter", name)
-        if name in ("alertname", "monitor", "severity", "version", "segment", "segment_value", "metric", "onset"):
+        if name in _OWN_LABELS:
             raise Problem("scorewatch sets this label itself. Choose another name", name)
     return labels
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from scorewatch.columns import Array, Coded, constant
 from scorewatch.events import values as raw
 from scorewatch.events.values import Values
-from scorewatch.features.codes import NUMBERS, QUOTED, TEXTS
+from scorewatch.features.codes import LARGEST_NUMBER, NUMBERS, QUOTED, TEXTS
 
 # Not "NA" or "none", which are categories too.
 _NO_VALUE = {"", "nan", "null", "n/a", "<na>", "\\n", "inf", "-inf", "infinity", "-infinity"}
-_LARGEST = 1e100  # a square of more might overflow
+
 _NOT_SCALAR = "(a list or an object)"
 _PLAIN_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d{1,2})?$"
 _PROBED_VALUES = 64  # to tell a column of words, which Arrow is slow to refuse as numbers
@@ -51,7 +51,7 @@ def _spelled(value: Any) -> str | None:
 
 def _finite(numbers: Array) -> Array:
     """NaN and infinity are what a missing value becomes in arithmetic."""
-    usable = np.abs(numbers) < _LARGEST
+    usable = np.abs(numbers) < LARGEST_NUMBER
     return numbers if usable.all() else np.where(usable, numbers, np.nan)
 
 

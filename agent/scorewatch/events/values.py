@@ -51,8 +51,8 @@ def _pack_numbers(values: list[Any], first_kind: type) -> Values:
         with suppress(msgspec.ValidationError):
             return pa.array(msgspec.convert(values, _WHOLE_NUMBERS), pa.int64())
     floats = pa.array(msgspec.convert(values, _NUMBERS), pa.float64())
-    is_exact = not (np.abs(floats.to_numpy(zero_copy_only=False)) >= _LARGEST_WHOLE_FLOAT).any()
-    return floats if is_exact else values
+    are_large = (np.abs(floats.to_numpy(zero_copy_only=False)) >= _LARGEST_WHOLE_FLOAT).any()
+    return values if are_large and int in map(type, values) else floats
 
 
 def _pack_nested(rows: list[Any]) -> Values:

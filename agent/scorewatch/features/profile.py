@@ -9,9 +9,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from scorewatch.columns import Array
-from scorewatch.features.codes import MANY, ZERO, numbers_of
+from scorewatch.features.codes import numbers_at
 from scorewatch.features.known import COMMON, Known
-from scorewatch.features.tables import LAYOUTS, LEVEL_BITS, SLOT_BITS, SLOTS, TEXT, VALUE_BITS, Sums, feature_id
+from scorewatch.features.tables import (
+    LAYOUTS,
+    LEVEL_BITS,
+    PLACE_OF_ZERO,
+    SLOT_BITS,
+    SLOTS,
+    TEXT,
+    VALUE_BITS,
+    Sums,
+    feature_id,
+)
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.stats.bins import Bins
 from scorewatch.stats.drift import stability_index
@@ -89,9 +99,9 @@ class Profile:
         """The lowest and the highest number of each bin, and its rows."""
         low = feature_id(name) << VALUE_BITS
         keys, counts = self._range("histogram", low, low + TEXT)
-        codes = keys >> LEVEL_BITS
-        last = np.where(codes == ZERO, codes, codes + (1 << (keys & ((1 << LEVEL_BITS) - 1))) - 1)
-        return numbers_of(codes.clip(MANY + 1)), numbers_of(last), counts[0]
+        first = (keys >> LEVEL_BITS) - PLACE_OF_ZERO
+        last = np.where(first == 0, 0, first + (1 << (keys & ((1 << LEVEL_BITS) - 1))) - 1)
+        return numbers_at(first), numbers_at(last), counts[0]
 
     def quantiles(self, name: str, shares: Sequence[float]) -> Array:
         lows, highs, counts = self._numbers(name)

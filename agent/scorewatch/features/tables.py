@@ -9,14 +9,13 @@ import numpy as np
 
 from scorewatch.columns import Array, Coded, Table, dense_codes, run_numbers, run_starts
 from scorewatch.features.codes import (
-    FIRST_TEXT,
     MANY,
     MISSING,
     NUMBERS,
     QUOTED,
     TEXTS,
-    ZERO,
     number_codes,
+    places_of,
     text_code,
     text_hash,
 )
@@ -29,10 +28,12 @@ from scorewatch.time import DAY, MINUTE
 SLOT = 30 * MINUTE
 SLOTS = DAY // SLOT
 SLOT_BITS = 6
-# In `histogram`, a key is a feature's id and 32 more bits: a number's code with how coarse it is, or a text's hash.
+# In `histogram`, a key is a feature's id and 32 more bits: a number's place with how coarse it is, or a text's hash.
 VALUE_BITS = 32
 TEXT = 1 << 31  # with no hash, it stands for the texts of a feature that has too many
 LEVEL_BITS = 4
+PLACE_OF_ZERO = 1 << 16  # there, so that no place is negative
+_PLACE_BITS = 17
 _MAX_BINS = 256  # for one feature's numbers
 
 
@@ -44,7 +45,7 @@ class Sums(NamedTuple):
     numbers: Array
     quoted: Array
     nonzero: Array
-    sizes: Array  # see `codes.sizes`
+    sizes: Array  # of their places, without the sign
     total: Array
     squares: Array
 
@@ -65,7 +66,8 @@ def _coarsened(table: Bins) -> Bins:
     # Neighbours stay apart for as long as the highest bit in which they differ is kept.
     beside = np.flatnonzero(~starts[1:] & ~text[1:]) + 1
     bits = np.frexp(codes[beside] ^ codes[beside - 1])[1]
-    parted = np.bincount(feature[beside] * 17 + bits, minlength=count * 17).reshape(count, 17)
+    width = _PLACE_BITS + 1
+    parted = np.bincount(feature[beside] * width + bits, minlength=count * width).reshape(count, width)
     apart = parted[:, :0:-1].cumsum(axis=1)[:, ::-1]
     level = np.maximum(levels, (apart < _MAX_BINS).argmax(axis=1))[feature]
     many = np.bincount(feature, text, count) > MAX_VALUES
@@ -89,6 +91,7 @@ class Cells(NamedTuple):
     numbers: Array | None
     texts: Coded | None
     quoted: Array | None
+    places: Array | None  # of its numbers
     codes: Array
     many: bool
 
@@ -117,15 +120,15 @@ def _sums(cells: Cells, kinds: Array, rows: Array) -> Sums:
 
     none = np.zeros(len(rows))
     present = rows if cells.codes.all() else total(cells.codes != MISSING)
-    if cells.numbers is None:
+    if cells.numbers is None or cells.places is None:
         return Sums(rows, present, none, none, none, none, none, none)
     numbers = cells.numbers
-    size = np.abs(cells.codes.astype(np.int32) - ZERO)
+    size = np.abs(cells.places)
     count = rows
     if (gaps := np.isnan(numbers)).any():
         count = total(~gaps)
         numbers = np.where(gaps, 0.0, numbers)
-        size[gaps] = 0
+
     quoted = none if cells.quoted is None else total(cells.quoted * ~gaps)
     nonzero = rows if size.all() else total(size > 0)
     return Sums(rows, present, count, quoted, nonzero, total(size), total(numbers), total(numbers * numbers))
@@ -133,11 +136,12 @@ def _sums(cells: Cells, kinds: Array, rows: Array) -> Sums:
 
 def _histogram(feature: int, cells: Cells, owners: Array) -> Iterator[tuple[Array, Array, Array]]:
     """The owner, key and count of each bin."""
-    if cells.numbers is not None:
-        pairs, places = dense_codes(owners << 16 | cells.codes)
-        codes = pairs & 0xFFFF
-        kept = (codes > MANY) & (codes < FIRST_TEXT)
-        yield (pairs >> 16)[kept], feature << VALUE_BITS | codes[kept] << LEVEL_BITS, np.bincount(places)[kept]
+    if cells.numbers is not None and cells.places is not None:
+        pairs, bins = dense_codes(owners << _PLACE_BITS | cells.places + PLACE_OF_ZERO)
+        counts = np.bincount(bins, ~np.isnan(cells.numbers))
+        pairs = pairs[counts > 0]
+        places = pairs & ((1 << _PLACE_BITS) - 1)
+        yield pairs >> _PLACE_BITS, feature << VALUE_BITS | places << LEVEL_BITS, counts[counts > 0]
     if cells.texts is not None:
         pairs, places = dense_codes(owners * len(cells.texts.names) + cells.texts.codes)
         owner, index = np.divmod(pairs, len(cells.texts.names))
@@ -154,9 +158,13 @@ def text_hashes(texts: Coded, many: bool) -> Array:
 def cells_of(predictions: Table, name: str, many: bool) -> Cells:
     numbers = predictions.get(NUMBERS + name)
     texts = predictions.get(TEXTS + name)
-    codes = np.zeros(predictions.size, np.uint16) if numbers is None else number_codes(numbers)
+    places = None
+    codes = np.zeros(predictions.size, np.uint16)
+    if numbers is not None:
+        places = places_of(numbers)
+        codes = number_codes(numbers, places)
     if texts is not None:
         hashes = text_hashes(texts, many)
         by_name = np.where(hashes > 0, text_code(hashes), np.where(hashes < 0, MISSING, MANY)).astype(np.uint16)
         codes |= by_name.take(texts.codes)
-    return Cells(numbers, texts, predictions.get(QUOTED + name), codes, many)
+    return Cells(numbers, texts, predictions.get(QUOTED + name), places, codes, many)

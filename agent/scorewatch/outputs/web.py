@@ -32,15 +32,17 @@ _CLIENT_SECONDS = 10
 _WAIT_SECONDS = 5
 
 
+# A page's one script is known by its hash, so no other can run.
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(pages.script().encode()).digest()).decode()
+_POLICY = (
+    f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{_SCRIPT_HASH}'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'"
+)
+_HEADERS = {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+
+
 def _page(text: str, status: int = 200) -> Response:
-    """Its one script is known by its hash, so no other can run."""
-    script = base64.b64encode(hashlib.sha256(pages.script().encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{script}'; "
-        "connect-src 'self'; form-action 'self'; base-uri 'none'"
-    )
-    headers = {"Content-Security-Policy": policy, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return HTMLResponse(text, status, headers)
+    return HTMLResponse(text, status, _HEADERS)
 
 
 def application(agent: Agent) -> Starlette:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from scorewatch.formatting import number, percent
+from scorewatch.formatting import mid_sentence, number, percent
 from scorewatch.review.document import Cell, Chapter, DataTable
 from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.change import Level, change_of
@@ -124,7 +124,7 @@ def _table(evidence: Evidence, segment: str, parts: list[Part]) -> DataTable:
         add(f"({len(rest):,} more values)", sum(part.total for part in rest), sum(part.samples for part in rest))
     if not is_split or change is None:
         return DataTable(f"By {segment}", columns, rows)
-    notes = [f"The parts add up to the change in {lead.title}, the most harmful first."]
+    notes = [f"The parts add up to the change in {mid_sentence(lead.title)}, the most harmful first."]
     if gap := rounded(sum(part.old_lead for part in parts)):
         add("(references)", gap)
         notes.append("The row for references is how far the values' references, averaged, lie from the whole's.")
@@ -170,7 +170,7 @@ def _findings(evidence: Evidence, segment: str, parts: list[Part]) -> list[str]:
                 else f"went from {number(part.usual)} to {value}"
             )
             share = f", which is {percent(worse * part.total / harm)} of the change" if part.total * change > 0 else ""
-            findings.append(f"For {part.scope}, {title} {went}{share}.")
+            findings.append(f"For {part.scope}, {mid_sentence(title)} {went}{share}.")
     return findings
 
 

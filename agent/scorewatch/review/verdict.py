@@ -6,7 +6,7 @@ Alerts come first, so that no verdict ever stands against one that is firing.
 from collections.abc import Iterator
 
 from scorewatch.alerts.incident import Incident
-from scorewatch.formatting import number, percent, sentences
+from scorewatch.formatting import mid_sentence, number, percent, sentences
 from scorewatch.review.document import Decision, Gain
 from scorewatch.review.evidence import Evidence
 from scorewatch.review.headlines import figure_since
@@ -182,7 +182,7 @@ def _without_a_fall(evidence: Evidence, alerts: list[Incident], gain: Gain | Non
     change = evidence.change(lead.key)
     if change is None:
         state = evidence.engine.reference or "still being learned"
-        reason = f"There is no reference to compare {lead.title} with. The reference is {state}."
+        reason = f"There is no reference to compare {mid_sentence(lead.title)} with. The reference is {state}."
         return Decision("too early to tell", reason)
     value = evidence.against_reference(lead.key)
     if is_too_wide(evidence):

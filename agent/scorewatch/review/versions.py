@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scorewatch.formatting import number, percent, sentences, signed
+from scorewatch.formatting import mid_sentence, number, percent, sentences, signed
 from scorewatch.review.document import Cell, Chapter, DataTable, Decision, Figure
 from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.change import Change
@@ -134,7 +134,8 @@ class Versions:
         if effect == "hurt" and not change.from_the_start:
             effect = "did no harm at first, but the model has got worse since"
         return [
-            f"{text} {effect}: {lead.title} changed by {_signed(_difference(change.reading, change.earlier, lead))}."
+            f"{text} {effect}: {mid_sentence(lead.title)} changed by "
+            f"{_signed(_difference(change.reading, change.earlier, lead))}."
         ]
 
     @cached_property
@@ -212,7 +213,8 @@ class Versions:
         if evidence.levels and not evidence.fell(lead, change.reading):
             return
         gap = _signed(_difference(change.reading, change.earlier, lead))
-        found = f"Version {change.version} is worse than {change.predecessor} was: {lead.title} changed by {gap}."
+        title = mid_sentence(lead.title)
+        found = f"Version {change.version} is worse than {change.predecessor} was: {title} changed by {gap}."
         figure = self._figure(change.version, change.at)
         yield Decision("roll back", sentences(found, figure), figure=figure)
 
@@ -220,7 +222,7 @@ class Versions:
         """The clearest first."""
         for contest in sorted(self.contests, key=lambda contest: -abs(contest.gain.value)):
             if contest.wins:
-                gap = f"{self._evidence.lead.title} differs by {_signed(contest.gain)} {contest.basis}"
+                gap = f"{mid_sentence(self._evidence.lead.title)} differs by {_signed(contest.gain)} {contest.basis}"
                 yield Decision("promote", f"Version {contest.challenger} beats {contest.champion}: {gap}.")
 
     def section(self) -> Chapter | None:

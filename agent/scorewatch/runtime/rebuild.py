@@ -61,6 +61,8 @@ class Rebuild:
 
     def step(self, now: int) -> str | None:
         """Read on. Once all is read, finish, and say what came of it."""
+        if any(source.http for stream in STREAMS for source in self._monitor.config.sources(stream)):
+            return "Nothing was changed. The monitor takes events over HTTP, and those cannot be read again."
         self._feed.read(now)
         self.take(self._feed.batch(now))
         if len(self._feed.drained) < len(STREAMS) or now - self._began < _LEAST_TIME:

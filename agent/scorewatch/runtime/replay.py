@@ -41,7 +41,7 @@ def replay(
     for stream in STREAMS:
         if not all(source.files for source in config.sources(stream)):
             raise UserError(
-                f"monitors.{name}.{stream}: a replay reads `files`. To go through a topic, use `scorewatch run`."
+                f"monitors.{name}.{stream}: a replay reads `files`. For any other source, use `scorewatch run`."
             )
     monitor = _read(config, folder, progress, reviews, False) or _read(config, folder, progress, reviews, True)
     assert monitor

@@ -159,7 +159,8 @@ def _coarsened(bins: Bins, layout: Layout) -> Bins:
 def narrowed(bins: Bins) -> Bins:
     """In 32 bits where that loses nothing, as with counts and with coarsened keys it nearly never does."""
     keys, values, shift = bins
-    small = values.astype(np.float32, copy=False)
+    with np.errstate(over="ignore"):
+        small = values.astype(np.float32, copy=False)
     if len(keys) and keys[0] >= 0 and keys[-1] < 1 << 31:
         keys = keys.astype(np.int32, copy=False)
     return Bins(keys, small if (small == values).all() else values, shift)

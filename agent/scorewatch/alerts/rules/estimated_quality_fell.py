@@ -4,7 +4,7 @@ import msgspec
 
 from scorewatch.alerts.rule import UNKNOWN, Finding, Findings, Rule, Runbook, Status
 from scorewatch.config.monitor import MonitorConfig
-from scorewatch.formatting import number
+from scorewatch.formatting import mid_sentence, number
 from scorewatch.stats.change import compare
 from scorewatch.stats.intervals import Estimate
 from scorewatch.time import DAY
@@ -51,7 +51,8 @@ class EstimatedQualityFell(Rule):
         change = compare(metric, Estimate(values[metric.key]), evidence, days, {metric.key: level}, self.margin)
         assert change
         text = (
-            f"Judging by the outputs alone, {metric.title} is estimated at {number(values[metric.key])}, against "
+            f"Judging by the outputs alone, {mid_sentence(metric.title)} is estimated at "
+            f"{number(values[metric.key])}, against "
             f"{number(change.reference)} for the reference. This is an estimate; no labels confirm it yet."
         )
         status = Status.BAD if change.beyond(3.0) else Status.DOUBTFUL if change.beyond(1.5, 0.5) else Status.GOOD

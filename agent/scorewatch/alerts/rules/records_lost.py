@@ -8,7 +8,10 @@ class RecordsLost(NoticeRule):
     name = "RecordsLost"
     subject = "labels"
     runbook = Runbook(
-        fires="Retention deleted unread records, a broker lost its log's end, or a topic was replaced. Lasts a day.",
+        fires=(
+            "Retention deleted unread records, a broker lost its log's end, a topic was replaced, or a monitor that "
+            "takes posts was restored from a backup. Lasts a day."
+        ),
         steps=(
             "The period is marked incomplete, and feeds no reference, alert or verdict.",
             "Keep records for longer than the agent may be down.",
@@ -19,7 +22,8 @@ class RecordsLost(NoticeRule):
     def observe(self, report: StreamReport) -> None:
         for lost in report.lost:
             if lost is None:
-                self.notice(f"The topic of the {report.stream} was replaced. Reading goes on from the earliest record.")
+                cause = "Their topic was replaced, or they are posted and the state is from a backup"
+                self.notice(f"Some {report.stream} may be missing. {cause}. Reading goes on with what there is.")
             else:
                 cause = f"The source lost {lost:,} {report.stream}, to retention or with the end of a broker's log"
                 self.notice(f"{cause}. Reading goes on with the records that it has.")

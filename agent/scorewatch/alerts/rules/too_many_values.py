@@ -1,7 +1,9 @@
-"""A segment, or the versions, have passed their cap."""
+"""A segment, the versions or the features have passed their cap."""
 
 from scorewatch.alerts.rule import GOOD, Finding, Findings, Rule, Runbook, Status
+from scorewatch.config.monitor import MAX_FEATURES
 from scorewatch.time import DAY
+from scorewatch.windows.feature_panes import watched_features
 from scorewatch.windows.names import OVERFLOW
 from scorewatch.windows.panes import WHOLE
 
@@ -13,9 +15,13 @@ class TooManyValues(Rule):
     reads_days = True
     runbook = Runbook(
         fires=(
-            "A segment has more values than `max_segment_values`, or there are over 200 versions. New ones are pooled."
+            "A segment has more values than `max_segment_values`, or there are over 200 versions, and new ones are "
+            "pooled. Or wildcards have found 1,000 features, and pass over any others."
         ),
-        steps=("Raise the limit, or segment by something coarser, such as bands or a mapped value.",),
+        steps=(
+            "Raise the limit, or segment by something coarser, such as bands or a mapped value.",
+            "For features, narrow the wildcards to those that matter.",
+        ),
     )
 
     def judge(self, clock: int) -> Findings:
@@ -26,5 +32,16 @@ class TooManyValues(Rule):
             pooled = names.entries.get(OVERFLOW)
             if pooled and pooled.first <= clock and pooled.last > now - DAY:
                 full.append(field)
-        text = f"There are too many values of {' and '.join(full)}, so new ones pool as `{OVERFLOW}`."
-        return {WHOLE: Finding(Status.BAD, text + " For a segment, raise `max_segment_values`.") if full else GOOD}
+        texts = []
+        if full:
+            texts.append(f"There are too many values of {' and '.join(full)}, so new ones pool as `{OVERFLOW}`.")
+            texts.append("For a segment, raise `max_segment_values`.")
+        if self._wildcards_are_full():
+            texts.append(f"The wildcards in `features` have found {MAX_FEATURES:,} paths, so no others are watched.")
+        return {WHOLE: Finding(Status.BAD, " ".join(texts)) if texts else GOOD}
+
+    def _wildcards_are_full(self) -> bool:
+        if len(self.history.state.features.features) < MAX_FEATURES:
+            return False
+        has_wildcards = any("*" in pattern for pattern in self.config.features)
+        return has_wildcards and len(watched_features(self.history)) >= MAX_FEATURES

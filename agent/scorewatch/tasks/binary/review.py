@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from scorewatch.columns import Array
-from scorewatch.formatting import number, percent
+from scorewatch.formatting import mid_sentence, number, percent
 from scorewatch.review.document import Cell, Chapter, Chart, DataTable, Ruling, Series
 from scorewatch.review.evidence import SURE, Evidence
 from scorewatch.stats.confusion import FN, FP, TN, TP
@@ -161,5 +161,5 @@ def rulings(evidence: Evidence) -> Iterator[Ruling]:
         yield from evidence.miscalibrated()
     better = better_threshold(evidence)
     if better and better.gain >= evidence.config.review.threshold and better.z > SURE:
-        gain = f"{better.goal} would go from {number(better.now)} to {number(better.then)}"
+        gain = f"{mid_sentence(better.goal)} would go from {number(better.now)} to {number(better.then)}"
         yield "move the threshold", f"At a threshold of {number(better.threshold)}, {gain}, measured on other days."
