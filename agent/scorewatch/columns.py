@@ -15,7 +15,8 @@ Array = NDArray[Any]
 
 def constant(value: Any, size: int) -> Array:
     """A column with one value throughout, as weight often is. It takes no memory, and no time to move."""
-    return np.broadcast_to(value, size)
+    single = np.asarray(value)
+    return np.ndarray(size, single.dtype, single.tobytes(), strides=0)
 
 
 def is_constant(column: Any) -> bool:
@@ -111,7 +112,7 @@ def distinct_rows(columns: Sequence[Array]) -> tuple[Array, list[Array]]:
     """For columns of integers: each row's number among the distinct rows, and the columns of those."""
     numbers = np.zeros(len(columns[0]), np.intp)
     count = 1
-    for column in columns:
+    for column in columns if len(numbers) else ():
         low = int(column.min())
         if (span := int(column.max()) - low + 1) * count >= 1 << 62:
             used, numbers = dense_codes(numbers)

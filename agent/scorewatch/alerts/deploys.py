@@ -30,18 +30,17 @@ def next_look(scene: Scene, after: int) -> int:
     """In a version's first two days, each time that it has served for a third longer."""
     step = scene.history.state.steps[0].finest
     looks = [FOREVER]
-    for deploy in scene.deploys:
-        if after - 2 * DAY < deploy.at < after + DAY:
-            steps = 1
-            while floor(deploy.at, step) + steps * step <= after:
-                steps = max(steps + 1, steps * 4 // 3)
-            looks.append(floor(deploy.at, step) + steps * step)
+    for deploy in scene.deploys_between(after - 2 * DAY + 1, after + DAY):
+        steps = 1
+        while floor(deploy.at, step) + steps * step <= after:
+            steps = max(steps + 1, steps * 4 // 3)
+        looks.append(floor(deploy.at, step) + steps * step)
     return min(looks)
 
 
 def hurt(scene: Scene, deploy: Deploy, metric: Metric, margin: float, not_before: int = NEVER) -> Comparison | None:
     """Where the version is surely and materially worse than what served before it, from `not_before` on."""
-    recent = sum(deploy.at - 30 * DAY < other.at <= deploy.at for other in scene.deploys)
+    recent = len(scene.deploys_between(deploy.at - 30 * DAY + 1, deploy.at + 1))
     z = math.sqrt(_SURE**2 + 2 * math.log(recent))
     start = max(floor(deploy.at, DAY) - _DAYS_BEFORE, not_before)
     # Once its last day has settled, every later look would find the same.

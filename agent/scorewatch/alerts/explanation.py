@@ -69,7 +69,9 @@ def explain(incident: Incident, finding: Finding, rule: Rule) -> None:
 
 def _is_rare(scene: Scene, deploy: Deploy, finding: Finding) -> bool:
     """Where versions come daily, one always came at about the time."""
-    others = [other for other in scene.deploys if 0 < abs(other.at - deploy.at) < 3 * DAY]
+    others = [
+        other for other in scene.deploys_between(deploy.at - 3 * DAY, deploy.at + 3 * DAY) if other.at != deploy.at
+    ]
     return finding.version == deploy.version or not others
 
 

@@ -1,5 +1,6 @@
 """All that rules may look at."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from scorewatch.time import DAY, FOREVER, HOUR, NEVER, floor
 from scorewatch.windows.blocks import Blocks
 from scorewatch.windows.history import LONGEST_BATCH, History, Period, Trust
 from scorewatch.windows.panes import WHOLE, Scope
-from scorewatch.windows.versions import deploys
+from scorewatch.windows.versions import Deploy, deploys
 from scorewatch.windows.young import Young
 
 _NOT_TROUBLE = ("reference changed", "rolled back", "withdrawn")  # endings
@@ -53,7 +54,7 @@ class Scene:
         self._timelines: dict[tuple[Scope, str], tuple[Period, Timeline]] = {}
         self.read = lru_cache(16)(self._read)
         self.projection = lru_cache(16)(self.young.projection)
-        self.deploys = deploys(self.history)
+        self._deploys = deploys(self.history)
         self.notes: dict[object, Any] = {}  # for a rule to keep what it has read
 
     def _read(self, scope: Scope, period: Period, trust: Trust = Trust.COMPLETE) -> Reading:
@@ -76,6 +77,10 @@ class Scene:
     def slot(self) -> int:
         """The shortest time that default rules judge."""
         return max(self.history.state.steps[0].finest, min(self.history.config.all_windows[0], HOUR))
+
+    def deploys_between(self, start: int, end: int) -> list[Deploy]:
+        first, last = (bisect_left(self._deploys, time, key=lambda deploy: deploy.at) for time in (start, end))
+        return self._deploys[first:last]
 
     def levels(self, scope: Scope = WHOLE) -> Levels:
         return self.reference.of(scope) if self.reference else {}

@@ -15,7 +15,6 @@ from scorewatch.features.codes import LARGEST_NUMBER, NUMBERS, QUOTED, TEXTS
 
 # Not "NA" or "none", which are categories too.
 _NO_VALUE = {"", "nan", "null", "n/a", "<na>", "\\n", "inf", "-inf", "infinity", "-infinity"}
-
 _NOT_SCALAR = "(a list or an object)"
 _PLAIN_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d{1,2})?$"
 _PROBED_VALUES = 64  # to tell a column of words, which Arrow is slow to refuse as numbers

@@ -40,9 +40,13 @@ def numbers_at(places: Array) -> Array:
     return np.asarray(np.minimum(sizes.astype(np.float64), LARGEST_NUMBER) * np.sign(places))
 
 
+def sizes_at(places: Array) -> Array:
+    """Without the sign, and 1 for all that are tiny, lest a few near 0 outweigh the others in a mean of logarithms."""
+    return np.asarray(np.maximum(np.abs(places) - _BELOW_CODES, places != 0))
+
+
 def number_codes(numbers: Array, places: Array) -> Array:
-    sizes = (np.abs(places) - _BELOW_CODES).clip(1, _LARGEST_SIZE)
-    codes: Array = (ZERO + sizes * np.sign(places)).astype(np.uint16)
+    codes: Array = (ZERO + np.minimum(sizes_at(places), _LARGEST_SIZE) * np.sign(places)).astype(np.uint16)
     codes[np.isnan(numbers)] = MISSING
     return codes
 

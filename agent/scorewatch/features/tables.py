@@ -16,6 +16,7 @@ from scorewatch.features.codes import (
     TEXTS,
     number_codes,
     places_of,
+    sizes_at,
     text_code,
     text_hash,
 )
@@ -45,7 +46,7 @@ class Sums(NamedTuple):
     numbers: Array
     quoted: Array
     nonzero: Array
-    sizes: Array  # of their places, without the sign
+    sizes: Array  # see `codes.sizes_at`
     total: Array
     squares: Array
 
@@ -55,17 +56,17 @@ def feature_id(name: str) -> int:
 
 
 def _coarsened(table: Bins) -> Bins:
-    """Each feature's numbers lose as few bits of their codes as leave them within the limit. So merging is exact."""
+    """Each feature's numbers lose as few bits of their places as leave them within the limit. So merging is exact."""
     keys = table.keys.astype(np.int64)
     starts = run_starts(keys >> VALUE_BITS)
     feature = run_numbers(starts)
     count = int(feature[-1]) + 1
     text = keys & TEXT > 0
-    codes = (keys & (TEXT - 1)) >> LEVEL_BITS
+    places = (keys & (TEXT - 1)) >> LEVEL_BITS
     levels = np.maximum.reduceat(np.where(text, 0, keys & ((1 << LEVEL_BITS) - 1)), starts.nonzero()[0])
     # Neighbours stay apart for as long as the highest bit in which they differ is kept.
     beside = np.flatnonzero(~starts[1:] & ~text[1:]) + 1
-    bits = np.frexp(codes[beside] ^ codes[beside - 1])[1]
+    bits = np.frexp(places[beside] ^ places[beside - 1])[1]
     width = _PLACE_BITS + 1
     parted = np.bincount(feature[beside] * width + bits, minlength=count * width).reshape(count, width)
     apart = parted[:, :0:-1].cumsum(axis=1)[:, ::-1]
@@ -75,7 +76,7 @@ def _coarsened(table: Bins) -> Bins:
     values = np.where(
         text,
         np.where(many[feature], TEXT, keys & ((1 << VALUE_BITS) - 1)),
-        codes >> level << level << LEVEL_BITS | level,
+        places >> level << level << LEVEL_BITS | level,
     )
     keys = keys >> VALUE_BITS << VALUE_BITS | values
     first = run_starts(keys).nonzero()[0]
@@ -123,12 +124,11 @@ def _sums(cells: Cells, kinds: Array, rows: Array) -> Sums:
     if cells.numbers is None or cells.places is None:
         return Sums(rows, present, none, none, none, none, none, none)
     numbers = cells.numbers
-    size = np.abs(cells.places)
+    size = sizes_at(cells.places)
     count = rows
     if (gaps := np.isnan(numbers)).any():
         count = total(~gaps)
         numbers = np.where(gaps, 0.0, numbers)
-
     quoted = none if cells.quoted is None else total(cells.quoted * ~gaps)
     nonzero = rows if size.all() else total(size > 0)
     return Sums(rows, present, count, quoted, nonzero, total(size), total(numbers), total(numbers * numbers))
@@ -143,11 +143,11 @@ def _histogram(feature: int, cells: Cells, owners: Array) -> Iterator[tuple[Arra
         places = pairs & ((1 << _PLACE_BITS) - 1)
         yield pairs >> _PLACE_BITS, feature << VALUE_BITS | places << LEVEL_BITS, counts[counts > 0]
     if cells.texts is not None:
-        pairs, places = dense_codes(owners * len(cells.texts.names) + cells.texts.codes)
+        pairs, bins = dense_codes(owners * len(cells.texts.names) + cells.texts.codes)
         owner, index = np.divmod(pairs, len(cells.texts.names))
         hashes = text_hashes(cells.texts, cells.many)[index]
         kept = hashes >= 0
-        yield owner[kept], feature << VALUE_BITS | TEXT | hashes[kept], np.bincount(places)[kept]
+        yield owner[kept], feature << VALUE_BITS | TEXT | hashes[kept], np.bincount(bins)[kept]
 
 
 def text_hashes(texts: Coded, many: bool) -> Array:

@@ -16,11 +16,13 @@ from scorewatch.feed.stretch import Stretch
 from scorewatch.monitor import Batch
 from scorewatch.sources.registry import Registry
 from scorewatch.sources.source import Cursor, Selective, Source
-from scorewatch.time import DAY, FOREVER, HOUR, MINUTE, NEVER, ceil
+from scorewatch.time import DAY, FOREVER, MINUTE, NEVER, ceil
+from scorewatch.windows.steps import step_of
 
 # Large joins cost less for each event, and these bound the memory and the delay that they take.
 BATCH_ROWS = 300_000
 _READ_SECONDS = 0.3
+_SHORTEST_SLICE = 5 * MINUTE
 
 # Of a stream's name, one of its sources, that source's cursors, and the time to start from.
 OpenSource = Callable[[str, StreamConfig, dict[str, Cursor], int | None], Source]
@@ -64,9 +66,12 @@ class Feed:
             self.streams[name] = Stream(name, inlets, state.lanes[name], state.start, live)
         self.batch_rows = BATCH_ROWS // (6 if config.task.lists_in_rows else 1)
         # A user's rule on unsettled windows must not see labels from much later than the time at which it is judged.
-        provisional = [rule.window for rule in config.alerts if rule.view == "provisional"]
-        self._slice = DAY if not provisional else HOUR if min(provisional) >= 12 * HOUR else 5 * MINUTE
-        self._stretch = Stretch() if all(rule.view == "settled" for rule in config.alerts) else None
+        unsettled = [
+            rule for rule in config.alerts if rule.view != "settled" and config.catalogue[rule.metric].needs_labels
+        ]
+        steps = [step_of(rule.window, rule.segment is not None) for rule in unsettled if rule.view == "provisional"]
+        self._slice = max(min(steps, default=DAY), _SHORTEST_SLICE)
+        self._stretch = None if unsettled else Stretch()
         self._live = live
         self.until = FOREVER  # no later event is handed over
         self._predicted = any(lane.progress > NEVER for lane in state.lanes["predictions"].values())

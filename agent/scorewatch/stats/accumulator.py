@@ -116,7 +116,3 @@ class Accumulator:
             if len(parts) <= _FEW_PARTS and sum([len(part.keys) for part in parts]) < _FEW_KEYS:
                 return parts
         return [self._compact(name)]
-
-    @property
-    def has_sources(self) -> bool:
-        return bool(self._sources)

@@ -78,7 +78,7 @@ def combine(parts: Sequence[Bins | Entries], layout: Layout) -> Bins:
         return _coarsened(merged[0], layout) if merged else Bins(np.empty(0, np.int64), np.empty((layout.rows, 0)))
     if size > _MOST_KEYS and len(parts) > 3:
         return combine([combine(half, layout) for half in (parts[::2], parts[1::2])], layout)
-    if layout is UNLIMITED:
+    if layout == UNLIMITED:
         return _added_up(parts)
     keys = np.concatenate([part.keys for part in merged] + [part.keys for part in loose], dtype=np.int64)
     ends = [0]

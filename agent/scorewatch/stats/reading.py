@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -100,10 +100,14 @@ class Reading:
     def predictions(self) -> int:
         return round(self.sums["predictions"])
 
-    @property
+    @classmethod
+    def tally_of(cls, total: Callable[[str], Any]) -> tuple[Any, ...]:
+        """Counts that add up over days, from the totals of sums. The least of them is the `evidence`."""
+        return (total("samples"),)
+
+    @cached_property
     def tally(self) -> tuple[int, ...]:
-        """Counts that add up over days. The least of them is the `evidence`."""
-        return (self.samples,)
+        return self.tally_of(lambda name: round(self.sums[name]) if self.samples else 0)
 
     @property
     def evidence(self) -> int:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scorewatch.columns import Array, dense_codes, run_starts
+from scorewatch.columns import Array, run_starts
 from scorewatch.stats.bins import Bins, Entries
 from scorewatch.stats.grouped import Owned
 
@@ -21,6 +21,7 @@ _DIGIT_BITS = 26
 _LOWEST_PLACE = -8  # digits below 2^-208 are dropped, the same way every time
 _PLACE_BITS = 6
 _CELL_BITS = 26
+_FEW_ROWS = 20
 _PLACE_VALUES = np.ldexp(1.0, _DIGIT_BITS * (np.arange(40) + _LOWEST_PLACE))
 
 
@@ -71,27 +72,21 @@ class _Split(NamedTuple):
     rows: Array | None
     columns: list[tuple[list[int], Array]]
 
-    def reduced(self, groups: Array, count: int, wholly: bool = True) -> "_Split":
-        """One row for each group and cell. Unless `wholly`, rows that would hardly be fewer only get their group."""
+    def reduced(self, groups: Array, count: int) -> "_Split":
+        """With groups in place of rows: one row for each group and cell, unless that would hardly make them fewer."""
+        slots = groups if self.rows is None else groups.take(self.rows)
         lowest = int(self.cells.min()) if self.cells is not None and len(self.cells) else 0
         width = 1 if self.cells is None else int(self.cells.max(initial=0)) + 1 - lowest
-        slots = groups if self.rows is None else groups.take(self.rows)
-        if not wholly and count * width > len(slots):
+        if count * width + _FEW_ROWS > len(slots):
             return _Split(self.cells, slots, self.columns)
         slots = slots if self.cells is None else slots * width + self.cells - lowest
-        used = np.arange(count * width) if count * width <= len(slots) + 256 else None
-        if used is None:
-            used, slots = dense_codes(slots)
-        totals = np.zeros((len(self.columns), len(used)))
+        totals = np.zeros((len(self.columns), count * width))
         for total, (_, digit) in zip(totals, self.columns, strict=True):
             np.add.at(total, slots, digit)
         occupied = np.flatnonzero(totals.any(axis=0))
-        rows, cells = np.divmod(used.take(occupied), width)
-        return _Split(
-            cells + lowest,
-            rows,
-            list(zip((keys for keys, _ in self.columns), totals.take(occupied, axis=1), strict=True)),
-        )
+        rows, cells = np.divmod(occupied, width)
+        keys = [keys for keys, _ in self.columns]
+        return _Split(cells + lowest, rows, list(zip(keys, totals.take(occupied, axis=1), strict=True)))
 
 
 class Terms:
@@ -119,15 +114,17 @@ class Terms:
     def reduced(self, groups: Array, count: int) -> "Terms":
         """The same sums with a row for each group, which is cheap to group further in several ways."""
         terms = Terms()
-        terms._splits = {key: each.reduced(groups, count, False) for key, each in self._splits.items() if each.columns}
+        terms._splits = {key: each.reduced(groups, count) for key, each in self._splits.items() if each.columns}
         return terms
 
     def by_group(self, groups: Array, count: int) -> Iterator[Owned]:
         for cells, rows, columns in (split.reduced(groups, count) for split in self._splits.values() if split.columns):
-            assert cells is not None and rows is not None
+            assert rows is not None
             matrix = np.array([total for names, total in columns for _ in names]).T
             row, term = matrix.nonzero()
-            keys = np.array([key for names, _ in columns for key in names])[term] + (cells[row] << _PLACE_BITS)
+            keys = np.array([key for names, _ in columns for key in names])[term]
+            if cells is not None:
+                keys += cells[row].astype(np.int64) << _PLACE_BITS
             yield rows[row], Entries(keys, matrix[row, term])
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scorewatch.columns import Array, dense_codes
+from scorewatch.columns import Array, dense_codes, distinct_rows
 from scorewatch.stats.accumulator import SUMS, Accumulator
 from scorewatch.stats.bins import Bins, Entries, weights_of
 from scorewatch.stats.sums import entries_of
@@ -33,8 +33,9 @@ class Timeline:
         """Slots that are shorter than `step` are taken together."""
         starts = np.array([start for part in parts for start, _ in part.slots], np.int64)
         lengths = np.array([length for part in parts for _, length in part.slots], np.int64)
-        self.starts, examples, slots = np.unique(starts - starts % step, return_index=True, return_inverse=True)
-        self.ends = self.starts + np.maximum(lengths[examples], step)
+        slots, (first_steps, steps) = distinct_rows([starts // step, np.maximum(lengths // step, 1)])
+        self.starts = first_steps * step
+        self.ends = self.starts + steps * step
         self._keys = np.concatenate([part.digits.keys for part in parts] or [np.empty(0, np.int64)])
         self._digits = np.concatenate([weights_of(part.digits) for part in parts] or [np.empty(0)])
         self._slots = slots.repeat([size for part in parts for size in part.sizes])

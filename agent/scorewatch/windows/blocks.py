@@ -74,36 +74,33 @@ class Blocks:
         undefined = np.isnan(series.values)
         return series.where(~undefined) if undefined.any() else series
 
-    def cut(self, until: int, without: Collection[str]) -> set[Scope]:
-        """Take in the days that end by then. Returns the scopes that have a new block."""
+    def cut(self, until: int, without: Collection[str]) -> None:
+        """Take in the days that end by then."""
         history = self._history
         state = self.state
-        grown = set()
         for day in history.panes.days(max(state.until, history.kept_from), until):
             versions = history.serving(Period(day, day + DAY), without)
             beside_others = [Scope(version) for version in versions if len(versions) > 1]
             segments = history.tracked_segments(Period(day, day + DAY))
-            for scope in WHOLE, *beside_others, *segments:
-                if self._extend(scope, day, without):
-                    grown.add(scope)
+            tallies = history.tallies(segments, day, without) if segments else {}
+            for scope in WHOLE, *beside_others:
+                self._extend(scope, day, history.day(scope, day, trust=Trust.COMPLETE, without=without).tally, without)
+            for scope in segments:
+                self._extend(scope, day, tallies.get(scope, ()), without)
         state.until = max(state.until, until)
-        return grown
 
-    def _extend(self, scope: Scope, day: int, without: Collection[str]) -> bool:
+    def _extend(self, scope: Scope, day: int, tally: tuple[int, ...], without: Collection[str]) -> None:
         history = self._history
         track = self.state.tracks.setdefault(scope, Track(day))
-        if day < track.start:
-            return False
-        reading = history.day(scope, day, trust=Trust.COMPLETE, without=without)
-        if not reading.samples:
-            return False
+        if day < track.start or not any(tally):
+            return
         if not track.tally or day - track.start > _LONGEST_BLOCK:
             track.start = day
-            track.tally = reading.tally
+            track.tally = tally
         else:
-            track.tally = tuple(map(sum, zip(track.tally, reading.tally, strict=True)))
-        if min(track.tally) < reading.enough:
-            return False
+            track.tally = tuple(map(sum, zip(track.tally, tally, strict=True)))
+        if min(track.tally) < history.catalogue.reading_type.enough:
+            return
         reading = history.over(scope, history.panes.days(track.start, day + DAY), without)
         row = [track.start / DAY, day / DAY + 1]
         for key in self._keys(scope):
@@ -115,7 +112,6 @@ class Blocks:
         track.rows = (track.rows + added)[-len(added) * (_KEPT_OF_SEGMENT if scope.segment else _KEPT) :]
         track.start = day + DAY
         track.tally = ()
-        return True
 
     def reopen(self, day: int) -> None:
         """This day has changed, so the blocks from it on will be cut again."""

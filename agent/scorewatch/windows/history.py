@@ -16,7 +16,7 @@ from scorewatch.features.known import Known
 from scorewatch.stats.accumulator import Accumulator
 from scorewatch.stats.metric import Metric
 from scorewatch.stats.reading import BLOCKED, Reading
-from scorewatch.stats.timeline import Timeline
+from scorewatch.stats.timeline import Timeline, sums_of
 from scorewatch.time import DAY, FOREVER, HOUR, NEVER, ceil, floor
 from scorewatch.windows.names import Names
 from scorewatch.windows.panes import DELAY, SAMPLE, Panes, Scope
@@ -27,6 +27,7 @@ from scorewatch.windows.steps import Steps, step_of
 MAX_VERSIONS = 200
 LONGEST_BATCH = 32 * DAY  # of a backlog
 _MAX_INCOMPLETE_PERIODS = 1000
+_FEW_PANES = 2  # of a day, whose merge is not worth keeping
 _REVIEW_SPAN = 14 * DAY
 
 
@@ -252,9 +253,11 @@ class History:
     ) -> Reading:
         """One day. Its reading is kept for as long as its panes stay as they are."""
         period = Period(day, min(day + DAY, until))
-        panes = self.select(scope, period, trust, without)
+        return self._kept_reading(self.select(scope, period, trust, without), scope, period)
+
+    def _kept_reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
         content = [(pane, pane.revision) for pane in panes]
-        known: list[tuple[object, Reading]] = self.panes.notes(day).setdefault(scope, [])
+        known: list[tuple[object, Reading]] = self.panes.notes(period.start).setdefault(scope, [])
         for old_content, reading in known:
             if old_content == content:
                 return reading
@@ -265,12 +268,24 @@ class History:
         self, scope: Scope, days: Iterable[int], without: Collection[str] = (), trust: Trust = Trust.COMPLETE
     ) -> Reading:
         """Some whole days together."""
-        readings = [self.day(scope, day, trust=trust, without=without) for day in days]
-        readings = [reading for reading in readings if reading.accumulator.has_sources]
-        if len(readings) == 1:
-            return readings[0]
-        span = sum(reading.span for reading in readings) or DAY
-        return self.merged([reading.accumulator for reading in readings], span, scope.segment is not None)
+        periods = [Period(day, day + DAY) for day in days]
+        filled = {period: panes for period in periods if (panes := self.select(scope, period, trust, without))}
+        parts = []
+        for period, panes in filled.items():
+            if len(filled) == 1:
+                return self._kept_reading(panes, scope, period)
+            parts += panes if len(panes) <= _FEW_PANES else [self._kept_reading(panes, scope, period).accumulator]
+        return self.merged(parts, sum(map(self._span, filled)) or DAY, scope.segment is not None)
+
+    def tallies(self, scopes: list[Scope], day: int, without: Collection[str]) -> dict[Scope, tuple[int, ...]]:
+        """Of one complete day. Taken together, many small parts of the traffic need no merge of their own."""
+        period = Period(day, day + DAY)
+        panes = [self.select(scope, period, Trust.COMPLETE, without) for scope in scopes]
+        by_scope = Timeline(
+            [part for place, own in enumerate(panes) for pane in own for part in sums_of(pane, (place, 1))]
+        )
+        counts = np.rint(self.catalogue.reading_type.tally_of(by_scope.total)).astype(int).T.tolist()
+        return {scopes[place]: tuple(tally) for place, tally in zip(by_scope.starts.tolist(), counts, strict=True)}
 
     def timeline(self, scope: Scope, period: Period, step: int, without: Collection[str] = ()) -> Timeline:
         """In slots of this length, or longer where the panes are."""
@@ -285,8 +300,10 @@ class History:
         return [scope for scope in self.panes.segments(*period) if scope.segment in names] if names else []
 
     def reading(self, panes: list[Accumulator], scope: Scope, period: Period) -> Reading:
-        span = min(period.end, self.state.newest + 1) - max(period.start, self.state.first)
-        return self.merged(panes, max(span, 1), scope.segment is not None)
+        return self.merged(panes, self._span(period), scope.segment is not None)
+
+    def _span(self, period: Period) -> int:
+        return max(min(period.end, self.state.newest + 1) - max(period.start, self.state.first), 1)
 
     def merged(self, panes: list[Accumulator], span: int = DAY, segment: bool = False) -> Reading:
         recipes = frozenset[int]().union(*{pane.recipes for pane in panes})

@@ -7,7 +7,7 @@ from scorewatch.features import sample, tables
 from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.timeline import Slot, SlotSums, sums_of
-from scorewatch.time import DAY, NEVER, floor
+from scorewatch.time import DAY, floor
 from scorewatch.windows.undivided import Undivided
 
 
@@ -61,7 +61,8 @@ def layouts_of(reading_type: type[Reading], key: PaneKey) -> Layouts:
 class Panes:
     """All of a monitor's panes. A day that is only in the store is loaded when it is first asked for.
 
-    Likewise a day's undivided rows go into their panes when some of those are first asked for.
+    Likewise a day's undivided rows go into their panes when a part of the day, or a list of keys, is asked for. Until
+    then `get` and `remove` know nothing of them. They last no longer than a batch, which `place_undivided` ends.
     """
 
     def __init__(self, reading_type: type[Reading], stored: Iterable[int] = (), load: LoadDay = lambda day: ()) -> None:
@@ -77,7 +78,8 @@ class Panes:
     @property
     def changed(self) -> set[PaneKey]:
         """Or removed, since the last checkpoint."""
-        self.place_undivided(NEVER)
+        for day in list(self._undivided):
+            self._divide(day)
         return self._changed
 
     def _day(self, day: int) -> _Day:
@@ -123,8 +125,7 @@ class Panes:
             if day >= before:
                 self._divide(day)
             for version, rows in self._undivided.pop(day, {}).items():
-                self.put(PaneKey(day, DAY, version), rows.pane)
-                self._changed.add(PaneKey(day, DAY, version))
+                self.change(PaneKey(day, DAY, version)).absorb(rows.pane)
 
     def _divide(self, day: int) -> None:
         for version, rows in self._undivided.pop(day, {}).items():

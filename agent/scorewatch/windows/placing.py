@@ -40,16 +40,16 @@ def _add_to_whole(history: History, tables: dict[str, Grouped], starts: Array, v
     slots = list(zip(starts.tolist(), steps.tolist(), strict=True))
     named = history.state.versions.by_code()
     is_backlog = slots[-1][0] - slots[0][0] > _BACKLOG
-    firsts = run_starts(starts // DAY, versions).nonzero()[0].tolist() if is_backlog else range(len(slots))
+    firsts = run_starts(starts // DAY, versions).nonzero()[0].tolist()
     for first, end in pairwise([*firsts, len(slots)]):
-        start, step = slots[first]
         version = named[int(versions[first])]
-        if is_backlog and step < DAY:
-            rows = history.panes.undivided(floor(start, DAY), version)
+        if is_backlog and end - first > 1:
+            rows = history.panes.undivided(floor(slots[first][0], DAY), version)
             rows.pane.recipes |= history.recipes.present
             rows.add(tables, first, slots[first:end])
         else:
-            _pane(history, PaneKey(start, step, version)).add_group(tables, first)
+            for group in range(first, end):
+                _pane(history, PaneKey(*slots[group], version)).add_group(tables, group)
 
 
 def _add_to_segment(

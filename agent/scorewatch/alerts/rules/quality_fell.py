@@ -67,7 +67,7 @@ class QualityFell(FallRule):
         scene = self.scene
         settled = self.history.state.settled
         now = max(scene.as_of, settled) if scene.young.matters else settled
-        new = [deploy for deploy in scene.deploys if settled - WATCHED_FOR <= deploy.at < now]
+        new = scene.deploys_between(settled - WATCHED_FOR, now)
         entries = self.history.state.versions.entries
         # One that was replaced days ago has had its looks, and would only be told of too late.
         return [d for d in new if d.version not in scene.rolled_back and entries[d.version].last > now - 2 * DAY]

@@ -5,7 +5,7 @@ import msgspec
 from scorewatch.alerts import deploys
 from scorewatch.alerts.deploys import WATCHED_FOR
 from scorewatch.alerts.rule import GOOD, Finding, Findings, Rule, Runbook, Status
-from scorewatch.time import DAY
+from scorewatch.time import DAY, FOREVER
 from scorewatch.windows.panes import WHOLE, Scope
 from scorewatch.windows.versions import Deploy
 
@@ -43,9 +43,8 @@ class VersionWasWorse(Rule):
             if scene.rolled_back
             else ()
         )
-        for deploy in scene.deploys:
-            due = deploy.version in scene.rolled_back and deploy.at > clock - WATCHED_FOR
-            if due and deploy.version not in reported and deploy.version not in paged:
+        for deploy in scene.deploys_between(clock - WATCHED_FOR + 1, FOREVER):
+            if deploy.version in scene.rolled_back and deploy.version not in reported and deploy.version not in paged:
                 self._judge_version(deploy, now)
         return {WHOLE: GOOD} | {
             Scope(version): finding if now - since < DAY else GOOD for version, (since, finding) in reported.items()

@@ -105,7 +105,6 @@ class Piece:
         self._getters = getters
         self._unseen = unseen
         self._objects: dict[Route, list[Any]] = {(): records}
-
         self._walks: dict[Route, Walk] = {}
 
     def at(self, route: Route) -> list[Any] | None:

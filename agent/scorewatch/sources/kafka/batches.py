@@ -53,7 +53,6 @@ class Batches(NamedTuple):
 def whole_batches(data: bytes) -> Batches:
     """Those before the first that is cut off, damaged, or of another format. The next fetch starts with that one."""
     places = [0]
-
     place = 0
     last_start = len(data) - _HEADER.itemsize
     while place <= last_start:

@@ -16,9 +16,7 @@ _SHORT = [(low & 127) // 2 + 1 + low // 128 for low in range(256)]
 
 def messages_of(headers: Array, data: bytes, batch_ends: Array, first: int) -> Messages:
     """From the `first` offset on, since a fetch starts with the whole batch that holds it."""
-
     sizes = headers["records"].astype(np.int64)
-
     appended = (headers["flags"] & APPENDED).repeat(sizes)
     offsets = headers["offset"].astype(np.int64).repeat(sizes)
     times = np.where(headers["flags"] & APPENDED, headers["last_time"], headers["first_time"]).repeat(sizes)

@@ -1,6 +1,7 @@
 """Binary classifiers: a score, a logged decision, or both, against a label of 0 or 1."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
@@ -105,11 +106,11 @@ class BinaryReading(Reading):
     def delay_classes(cls, rows: Table) -> Array:
         return np.asarray(rows["value"] == 1)
 
-    @property
-    def tally(self) -> tuple[int, int]:
+    @classmethod
+    def tally_of(cls, total: Callable[[str], Any]) -> tuple[Any, ...]:
         """So the evidence is the rows of the rarer class."""
-        positives = round(self.sums["positives"]) if self.samples else 0
-        return positives, self.samples - positives
+        positives = total("positives")
+        return positives, total("samples") - positives
 
     @property
     def shows_blocking(self) -> bool:
