@@ -144,3 +144,78 @@ def test_an_encoding_holds_for_the_labels_beside_the_predictions(tmp_path):
     (tmp_path / "scored.csv").write_text("score,label\n0.9,1\n0.2,0\n", "utf-16")
     result = scorewatch.replay({"files": tmp_path / "scored.csv", "encoding": "utf-16"}, task="binary")
     assert result.to_dict()["events"]["joined"] == 2
+
+
+@pytest.fixture
+def forecasts():
+    """Of 50 stores on each of 40 days. Every error is 2."""
+    random = np.random.default_rng(0)
+    actual = random.gamma(3, 10, 2000)
+    days = START + pd.to_timedelta(np.arange(2000) // 50, "D")
+    return pd.DataFrame({"id": np.arange(2000), "ts": days, "prediction": actual + 2, "actual": actual})
+
+
+def replayed(table, **settings):
+    return scorewatch.replay(table, task="regression", **settings).to_dict()
+
+
+@pytest.mark.parametrize("horizon", [None, "1d"])
+def test_rows_that_distinct_by_tells_apart_keep_the_labels_beside_them(forecasts, horizon):
+    found = replayed(forecasts.assign(id=forecasts.id % 50), distinct_by=["ts"], horizon=horizon)
+    assert (driving.values(found)["mae"], found["events"]["joined"], found["alerts"]) == (pytest.approx(2), 2000, [])
+
+
+def test_rows_that_lack_the_time_that_others_have_are_rejected(forecasts):
+    found = replayed(forecasts.assign(ts=forecasts.ts.where(forecasts.id % 400 != 7)))
+    assert found["rejected"]["predictions"] == {"missing_ts": 5}
+    assert (found["verdict"], found["alerts"]) == ("keep", [])
+
+
+def test_the_kinds_of_column_that_only_pandas_has_are_read(forecasts):
+    table = forecasts.assign(band=pd.cut(forecasts.id, [-1, 499, 1999]), notes=[{}] * 2000)
+    table["ts"] = table.ts.dt.tz_localize(None).dt.to_period("D")
+    table = table.set_index(["id", "ts"], drop=False)
+    found = replayed({"files": [table[:700], table[700:]]}, segments=["band"])
+    samples = {result["segment_value"]: result["samples"] for result in found["results"]}
+    assert samples == {None: 2000, "(-1, 499]": 500, "(499, 1999]": 1500}
+
+
+def test_a_shadow_may_be_named_by_the_float_that_its_column_holds(forecasts):
+    table = pd.concat([forecasts.assign(version=1.0), forecasts.assign(version=2.0, prediction=0.0)])
+    assert driving.values(replayed(table, shadow=[2.0]))["mae"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize(("fields", "segments"), [({"weight": "prediktion"}, []), ({}, ["prediktion"])])
+def test_a_column_that_no_table_has_is_refused(forecasts, fields, segments):
+    with pytest.raises(scorewatch.UserError, match=r"no column `prediktion`\. Did you mean `prediction`"):
+        replayed({"files": forecasts, "fields": fields}, segments=segments)
+
+
+def test_a_few_infinite_actuals_are_only_rejected(forecasts):
+    found = replayed(forecasts.assign(actual=forecasts.actual.mask(forecasts.id % 150 == 0, np.inf)))
+    assert found["rejected"] == {"outcomes": {"bad_actual": 14}}
+
+
+def test_maps_with_ever_other_keys_are_read():
+    table = pd.DataFrame({"items": [[n, n + 1] for n in range(50)], "relevance": [{n + 1: 1} for n in range(50)]})
+    assert driving.values(scorewatch.replay(table, task="ranking", k=[2]).to_dict())["mrr"] == 0.5
+
+
+def test_grades_in_the_order_of_the_items_are_refused():
+    table = pd.DataFrame({"items": [[101, 102, 103]] * 50, "relevance": [[1, 0, 1]] * 50})
+    with pytest.raises(scorewatch.UserError, match="a grade for each place"):
+        scorewatch.replay(table, task="ranking")
+
+
+@pytest.mark.parametrize("default_label", [0, None])
+def test_without_a_horizon_a_fall_is_seen_though_many_predictions_never_get_an_outcome(default_label):
+    random = np.random.default_rng(0)
+    days = np.sort(random.uniform(0, 120, 20_000))
+    score = random.beta(1, 5, len(days))
+    label = random.random(len(days)) < score
+    served = pd.DataFrame({"ts": START + pd.to_timedelta(days, "D")}).rename_axis("id")
+    outcomes = served.assign(ts=served.ts + timedelta(1), label=label)
+    outcomes = outcomes[label if default_label == 0 else random.random(len(days)) < 0.7]
+    served["score"] = np.where(days > 80, random.permutation(score), score)
+    result = scorewatch.replay(served, outcomes, task="binary", default_label=default_label)
+    assert "QualityFell" in result.alerts["name"].to_pylist()

@@ -10,15 +10,18 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from scorewatch.config.loading import parse
-from scorewatch.errors import UserError
+from scorewatch.config.monitor import MonitorConfig
+from scorewatch.config.stream import STREAMS
+from scorewatch.errors import UserError, did_you_mean
+from scorewatch.events.paths import heading, top_headings
 from scorewatch.onboarding.mismatch import why_nothing_joins
 from scorewatch.review.document import Review, Verdict
 from scorewatch.runtime.backtest import Backtest
 from scorewatch.runtime.replay import NothingJoined
 from scorewatch.runtime.replay import replay as replay_files
+from scorewatch.tables import write_table
 from scorewatch.tasks.registry import TASKS
 
 _NAME = "model"
@@ -103,15 +106,17 @@ def replay(predictions: Any, outcomes: Any = None, *, task: str, reviews: bool =
     """
     with TemporaryDirectory(prefix="scorewatch-") as name:
         folder = Path(name)
-        served = _sources(predictions, folder / "predictions")
+        columns: dict[Path, list[str]] = {}
+        served = _sources(predictions, folder / "predictions", columns)
         if outcomes is None or outcomes is predictions:
             labels = [_take_labels(source, task) for source in served]
         else:
-            labels = _sources(outcomes, folder / "outcomes")
+            labels = _sources(outcomes, folder / "outcomes", columns)
         document = _as_in_yaml({"task": task, "predictions": served, "outcomes": labels, **settings})
         weeks: list[Review] | None = [] if reviews else None
         try:
             config = parse({"monitors": {_NAME: document}}, Path.cwd()).monitors[_NAME]
+            _check_columns(config, columns)
             monitor = replay_files(_NAME, config, folder, reviews=weeks)
         except NothingJoined as error:
             raise UserError(_in_the_callers_terms(f"{error} {why_nothing_joins(config)}", folder)) from None
@@ -136,20 +141,43 @@ def _as_in_yaml(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, timedelta):
         return f"{value.total_seconds():f}s"
-    return value.tolist() if hasattr(value, "tolist") else value  # of numpy and pandas
+    if hasattr(value, "tolist"):  # of numpy and pandas
+        return _as_in_yaml(value.tolist())
+    return int(value) if isinstance(value, float) and value.is_integer() else value  # as a table's 2.0 is read
 
 
-def _sources(given: Any, stem: Path) -> list[dict[str, Any]]:
-    """Tables are written as Parquet, so that they are read just as files are."""
-    sources = []
-    for place, each in enumerate(given if isinstance(given, list | tuple) else [given]):
-        source = dict(each) if isinstance(each, dict) and "files" in each else {"files": each}
-        if not isinstance(source["files"], str | os.PathLike | list):
-            table = _as_arrow(source["files"])
-            source["files"] = f"{stem}-{place}.parquet"
-            pq.write_table(table, source["files"], compression="none", use_dictionary=False, write_statistics=False)
-        sources.append(source)
-    return sources
+def _sources(given: Any, stem: Path, columns: dict[Path, list[str]]) -> list[dict[str, Any]]:
+    """Each table becomes a file, and is added to `columns`."""
+
+    def file_of(each: Any) -> Any:
+        if isinstance(each, str | os.PathLike):
+            return each
+        path = Path(f"{stem}-{len(columns)}.parquet")
+        columns[path] = write_table(each, path)
+        return path
+
+    sources = [each if isinstance(each, dict) and "files" in each else {"files": each} for each in _listed(given)]
+    return [source | {"files": list(map(file_of, _listed(source["files"])))} for source in sources]
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _check_columns(config: MonitorConfig, columns: dict[Path, list[str]]) -> None:
+    """A field that is named must be in some table. A misspelt weight or segment would otherwise pass for absent."""
+    for stream in STREAMS:
+        sources = config.sources(stream)
+        paths = [path for source in sources for path in source.files]
+        if not columns.keys() >= set(paths):
+            continue
+        names = [name for path in paths for name in columns[Path(path)]]
+        segments = [field for segment in config.segments for field in segment.fields] if stream == "predictions" else []
+        for field in dict.fromkeys([*segments, *(field for source in sources for field in source.fields)]):
+            wanted = [source.fields[field].path if field in source.fields else field for source in sources]
+            plain = [path for path in wanted if path and not path.startswith("$")]
+            if plain == wanted and top_headings(plain).isdisjoint(map(heading, names)):
+                raise UserError(f"The {stream} have no column `{plain[0]}`. {did_you_mean(plain[0], names)}")
 
 
 def _take_labels(source: dict[str, Any], task: str) -> dict[str, Any]:
@@ -161,29 +189,3 @@ def _take_labels(source: dict[str, Any], task: str) -> dict[str, Any]:
     for key in "withdraw", "tombstones", "ties":
         source.pop(key, None)
     return labels
-
-
-def _as_arrow(data: Any) -> pa.Table:
-    try:
-        if hasattr(data, "select_dtypes"):
-            return _from_pandas(data)
-        if hasattr(data, "collect"):  # a lazy frame of Polars
-            data = data.collect()
-        table = data.to_arrow() if hasattr(data, "to_arrow") else data
-        return pa.table(table)
-    except (pa.ArrowException, TypeError, ValueError) as error:
-        found = f"This {type(data).__name__} could not be read as a table ({error})."
-        raise UserError(f"{found} Give a pandas or Polars DataFrame, an Arrow table or a path.") from None
-
-
-def _from_pandas(frame: Any) -> pa.Table:
-    """A named index counts as a column. A column of mixed types is read as text, as it would be from CSV."""
-    if any(frame.index.names):
-        frame = frame.reset_index(drop=frame.index.name in frame.columns)
-    columns = {}
-    for name, column in frame.items():
-        try:
-            columns[str(name)] = pa.array(column, from_pandas=True)
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            columns[str(name)] = pa.array(column.astype("string"), from_pandas=True)
-    return pa.table(columns)

@@ -30,7 +30,7 @@ _WARN_EVERY_SECONDS = 60.0
 _HOPELESS = (400, 413, 415)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What JSON has no word for: the values of numpy, pandas and their like."""
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
         return None
@@ -43,7 +43,7 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
 
 
-_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
 
 
 class _Outbox:

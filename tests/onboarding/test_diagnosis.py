@@ -43,6 +43,12 @@ def test_healthy_events_get_an_estimate_of_disk_use(tmp_path, capsys):
     assert "predictions a day, expect" in text and "settles as soon as the backlog is read" in text
 
 
+def test_a_horizon_that_cuts_off_many_labels_is_named(tmp_path, capsys):
+    slow = [outcome | {"ts": outcome["ts"] + 3 * DAY * (outcome["id"] % 5 == 0)} for outcome in OUTCOMES]
+    code, text = checked(tmp_path, capsys, outcomes=sorted(slow, key=lambda outcome: outcome["ts"]))
+    assert code == 1 and "20% of outcomes come after the `horizon` of 1d" in text and "within 3 days" in text
+
+
 def test_fresh_events_get_the_time_until_a_window_settles(tmp_path, capsys):
     fresh = changed(PREDICTIONS, "ts", lambda _: wall_clock() // SECOND)
     assert "settles in 8 days at the latest" in checked(tmp_path, capsys, predictions=fresh, horizon="7d")[1]

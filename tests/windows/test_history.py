@@ -8,7 +8,7 @@ from scorewatch.snapshot import WindowResults
 from scorewatch.time import DAY, HOUR, MINUTE, NEVER
 from scorewatch.windows.history import Period
 from scorewatch.windows.names import OVERFLOW, Names
-from scorewatch.windows.panes import WHOLE
+from scorewatch.windows.panes import WHOLE, Scope
 from tests.stories import START, Story, deliveries
 
 
@@ -66,3 +66,33 @@ def test_settle_is_learned_before_the_horizon_only_from_panes_that_miss_no_label
     for _ in range(8):
         tell()
     assert story.history.settle == pytest.approx(HOUR, rel=0.07)
+
+
+@pytest.mark.parametrize("windows", [["1d"], ["1h", "1d"]])
+def test_a_backlog_reads_alike_whether_or_not_its_days_have_been_divided(windows):
+    story = Story(task="regression", windows=windows, default_rules=False)
+    moments = story.random.random(2000)
+    versions = Coded(story.random.integers(2, size=2000), ["a", "b"])
+    times = START + HOUR + (moments * 10 * DAY).astype(int)
+    story.tell(deliveries(story.random, 1), HOUR, "c")
+    story.add(Table(deliveries(story.random, 2000), moment=moments), 10 * DAY, versions)
+    story.monitor.add_events(story._predictions.pop(), Table())
+    history = story.history
+
+    first_day = history.day(WHOLE, START)
+    assert history.serving(Period(START, START + DAY)) == ["a", "b", "c"]
+    timeline = history.timeline(Scope("a"), Period(START, START + 11 * DAY), HOUR)
+    hours, counts = np.unique(times[versions.codes == 0] // HOUR, return_counts=True)
+    assert (timeline.starts.tolist(), timeline.total("predictions").tolist()) == (
+        (hours * HOUR).tolist(),
+        counts.tolist(),
+    )
+    night = Period(START + 3 * DAY - 5 * HOUR, START + 3 * DAY + 2 * HOUR)
+    assert history.read(WHOLE, night).predictions == np.count_nonzero((times >= night.start) & (times < night.end))
+
+    history.state.settled = START + 9 * DAY
+    history.coarsen()
+    assert first_day.predictions == 1 + np.count_nonzero(times < START + DAY)
+    assert {key.step for key in history.panes.keys(START, START + 7 * DAY)} == {DAY}
+    assert max(key.step for key in history.panes.keys(START + 8 * DAY, START + 11 * DAY)) <= HOUR
+    assert history.read(WHOLE, Period(START, START + 11 * DAY)).predictions == 2001

@@ -49,18 +49,25 @@ def _with_defaults(config: MonitorConfig, stream: StreamName, settings: StreamCo
     names = config.prediction_fields if stream == "predictions" else config.outcome_fields
     fields = {name: FieldSource.model_construct(path=name) for name in names}
     changes: dict[str, Any] = {}
-    if shared := config.beside(
-        settings
-    ):  # both halves share the id and the time, and an evaluation table needs neither
+    shared = config.beside(settings)
+    if shared:  # both halves share the id and the time, and an evaluation table needs neither
         place = ["$position", "$index"] if shared.rows else ["$position"]
         fields["ts"] = shared.fields.get("ts", fields["ts"])
         # The time tells a row from the one that had its place before the file was rotated.
-        by_place = ["id", {"join": [*place, fields["ts"].model_dump(exclude_unset=True)]}, {"join": place}]
+        by_place = ["id", {"join": [*place, _as_written(fields["ts"])]}, {"join": place}]
         fields["id"] = shared.fields.get("id") or FieldSource.model_validate(by_place)
         for key in {"rows", "time_format", "time_zone", "format"} - settings.model_fields_set:
             if not (key.startswith("time") and "ts" in settings.fields and settings.fields["ts"] != fields["ts"]):
                 changes[key] = getattr(shared, key)
-    return settings.model_copy(update=changes | {"fields": fields | settings.fields})
+    fields |= settings.fields
+    if shared and config.distinct_by and all(map(config.beside, config.outcomes)):  # so each row keeps its own label
+        parts = [fields["id"], *(shared.fields.get(name, name) for name in config.distinct_by)]
+        fields["id"] = FieldSource.model_validate([{"join": list(map(_as_written, parts))}, _as_written(fields["id"])])
+    return settings.model_copy(update=changes | {"fields": fields})
+
+
+def _as_written(source: FieldSource | str) -> Any:
+    return source if isinstance(source, str) else source.model_dump(exclude_unset=True)
 
 
 def _no_features(config: MonitorConfig, predictions: StreamConfig) -> list[str]:
@@ -145,7 +152,7 @@ class Decoder:
         times = self.times(typed.values["ts"])
         typed.reject("ts", times < 0, self._time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
-        if self._stream == "predictions" and not self._may_lack_times(typed, chunk):
+        if self._stream == "predictions" and not self._may_lack_times(typed):
             typed.require("ts")
             return {"ts": times}
         untimed = typed.absent("ts")
@@ -172,9 +179,9 @@ class Decoder:
             return {"revision": revision + chunk.first_line + typed.faults.records}
         return {"revision": constant(revision, typed.size)} if revision else {}
 
-    def _may_lack_times(self, typed: Typed, chunk: Chunk) -> bool:
+    def _may_lack_times(self, typed: Typed) -> bool:
         """An evaluation table may have no column of times. Where it has one, a row without is its total or a note."""
-        has_column = chunk.format == "csv" and getattr(typed.values["ts"], "type", None) == pa.string()
+        has_column = bool(self._settings.files) and getattr(typed.values["ts"], "type", None) != pa.null()
         return self._beside is not None and "ts" not in self._beside.fields and not has_column
 
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:

@@ -233,7 +233,7 @@ class Typed:
             )
         names = [f"with `{field}` {size}" for size in _SIZES]
         self.group(
-            Coded(np.where(np.isnan(numbers), len(names), _SIZE_EDGES.searchsorted(numbers, "right")), [*names, ""])
+            Coded(np.where(np.isfinite(numbers), _SIZE_EDGES.searchsorted(numbers, "right"), len(names)), [*names, ""])
         )
 
     def signs(self, main_field: str) -> Signs:

@@ -16,7 +16,7 @@ from scorewatch.events.decoder import MISSING
 from scorewatch.feed.feed import FeedState
 from scorewatch.formatting import number, with_interval
 from scorewatch.monitor import Monitor
-from scorewatch.onboarding.mismatch import ALIKE, why_nothing_joins
+from scorewatch.onboarding.mismatch import ALIKE, beyond_horizon, why_nothing_joins
 from scorewatch.onboarding.sample import PATIENCE_SECONDS, Start, open_stream
 from scorewatch.outputs.summary import ALL_TIME
 from scorewatch.runtime.loop import MonitorLoop
@@ -122,6 +122,8 @@ def _matches(monitor: Monitor, sources: Sources, extent: Extent) -> Iterator[Not
         text = f"{distinct - events['unmatched']:,} of {distinct:,} outcomes match a prediction{repeats}"
         if events["joined"]:
             yield Note(False, f"{text}.")
+            if events["unmatched"] > distinct / 100 and (late := beyond_horizon(monitor.config, sources)):
+                yield Note(True, late)
         else:
             cause = why_nothing_joins(monitor.config, sources)
             # The first labels of a busy model may all belong to predictions outside the sample.

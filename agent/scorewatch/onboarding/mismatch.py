@@ -8,18 +8,20 @@ from scorewatch.config.stream import STREAMS, StreamName
 from scorewatch.events import values as raw
 from scorewatch.events.decoder import Decoder
 from scorewatch.events.ids import respelled
+from scorewatch.formatting import percent
 from scorewatch.onboarding.sample import chunks
 from scorewatch.runtime.sources import Sources
-from scorewatch.time import NEVER, duration_text, duration_words
+from scorewatch.time import FOREVER, NEVER, duration_text, duration_words
 
 _IDS = 50_000
+_FEW_LATE = 0.05
 ALIKE = "ids look alike"
 
 
 def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> str:
     served, reported = (_times_by_id(config, stream, sources) for stream in STREAMS)
     shared = served.keys() & reported.keys()
-    gaps = [abs(reported[key] - served[key]) for key in shared if NEVER not in (reported[key], served[key])]
+    gaps = _gaps(served, reported)
     if gaps and config.horizon and median(gaps) > config.horizon:
         apart = f"outcomes are about {duration_words(median(gaps))} from their predictions"
         return f"the ids match, but {apart}, and `horizon` is {duration_text(config.horizon)}."
@@ -35,6 +37,21 @@ def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> 
         return f"{ALIKE} (`{here}` and `{there}`), so the streams may cover other periods or use other ids."
     found = f"ids look like `{here}` in the outcomes and `{there}` in the predictions"
     return f"{found}. Map `id` under `fields` so that they agree."
+
+
+def beyond_horizon(config: MonitorConfig, sources: Sources) -> str | None:
+    """Says so if many outcomes have their prediction, but come too long after it."""
+    gaps = sorted(_gaps(*(_times_by_id(config, stream, sources) for stream in STREAMS)))
+    late = sum(gap > (config.horizon or FOREVER) for gap in gaps)
+    if not config.horizon or late <= _FEW_LATE * len(gaps):
+        return None
+    found = f"{percent(late / len(gaps))} of outcomes come after the `horizon` of {duration_text(config.horizon)}"
+    return f"{found}, and would not count. Raise it: 99% come within {duration_words(gaps[len(gaps) * 99 // 100])}."
+
+
+def _gaps(served: dict[str, int], reported: dict[str, int]) -> list[int]:
+    times = ((reported[key], served[key]) for key in served.keys() & reported.keys())
+    return [abs(known - made) for known, made in times if NEVER not in (known, made)]
 
 
 def _times_by_id(config: MonitorConfig, stream: StreamName, sources: Sources | None) -> dict[str, int]:

@@ -8,11 +8,27 @@ from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
 
 _LABELS_TO_LEARN = 200
+_OLDER_DAYS = 90
 _LABELS_OF_RARER_CLASS = 50
 _DELAY_ROUNDING = 1 + 2**-5  # delays are kept to 3%, and this rounds them up
 
 
 def learn_settle(history: History, clock: int) -> int | None:
+    delay = _of_complete_panes(history, clock)
+    if delay is None and history.config.horizon is None:
+        return _of_older_half(history, clock)
+    return delay
+
+
+def _of_older_half(history: History, clock: int) -> int | None:
+    """Without a horizon no pane need ever be complete. Those of the first half are, if their labels came far sooner."""
+    middle = floor((history.state.first + clock) // 2, DAY)
+    delay = _delay(history, Period(middle - _OLDER_DAYS * DAY, middle))
+    is_known = delay is not None and 2 * delay <= clock - middle
+    return delay if is_known or history.state.learned_settle is not None else None
+
+
+def _of_complete_panes(history: History, clock: int) -> int | None:
     """From the oldest unbroken run of panes that can miss no label, lest quick labels alone be seen."""
     config = history.config
     panes = history.panes

@@ -35,6 +35,7 @@ def outcome_columns(settings: RankingSettings, typed: Typed) -> dict[str, Any]:
     typed.require("relevance", "item")
     nested, keys, is_list = typed.nested("relevance")
     if is_list.any():  # a list names the relevant items
+        signs.note_relevant_items(typed, nested, is_list)
         listed = np.repeat(is_list, nested.lengths).tolist()
         entries = list(zip(listed, raw.listed(keys or pa.nulls(len(listed))), raw.listed(nested.values), strict=True))
         keys = raw.pack([value if in_list else key for in_list, key, value in entries])

@@ -1,8 +1,11 @@
 """What shows that a ranker's events are misread."""
 
-import numpy as np
+import math
 
-from scorewatch.columns import Array
+import numpy as np
+import pyarrow as pa
+
+from scorewatch.columns import Array, Ragged
 from scorewatch.events import values as raw
 from scorewatch.events.signs import Suspicion
 from scorewatch.events.typed import Typed
@@ -13,6 +16,25 @@ _UNSPLIT = Suspicion(
     "`items: {expr: \"split(items, ' ')\"}`. If each item has a row of its own, gather each query's into one list"
 )
 _SINGLE = Suspicion(f"{_ONE_ITEM}, so no order can be judged. Log all of a query's items as one list", least=20)
+
+
+_GRADES_BY_PLACE = Suspicion(
+    "`relevance` seems to list a grade for each place, but a list there names the relevant items. Give those, or a "
+    "map from each item to its grade",
+    least=20,
+)
+_LARGEST_USUAL_GRADE = 10
+
+
+def note_relevant_items(typed: Typed, lists: Ragged, is_list: Array) -> None:
+    """A list of small numbers that is longer than there are such numbers has repeats, as no list of items has."""
+    lengths = lists.lengths[is_list]
+    kind = getattr(lists.values, "type", pa.null())
+    largest = math.inf
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
+        largest = raw.numbers(lists.values).max(initial=0)
+    repeating = int(np.count_nonzero(lengths > largest + 1))
+    typed.suspect(_GRADES_BY_PLACE, repeating, refuted=bool(lengths.any() and largest > _LARGEST_USUAL_GRADE))
 
 
 def note_predictions(typed: Typed, lengths: Array) -> None:
