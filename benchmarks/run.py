@@ -18,6 +18,7 @@ def main():
         interfaces,
         ledger,
         responsiveness,
+        shapes,
         stages,
         throughput,
     )
@@ -29,6 +30,7 @@ def main():
         ),
         "kafka": lambda folder: throughput.topics(folder, size(1_000_000), not arguments.no_flink),
         "backtests": lambda folder: backtests.backtests(folder, size(1_000_000)),
+        "shapes": lambda folder: shapes.shapes(folder, size(200_000)),
         "classes": lambda folder: backtests.many_classes(folder, size(20_000)),
         "features": lambda folder: features.speed(folder, size(1_000_000)),
         "breaks": lambda folder: features.breaks(),
