@@ -1,5 +1,7 @@
 """Backtests of one size in many shapes. What a day costs depends on how much there is to judge on it."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ _END = 1_760_000_000
 class Shape(NamedTuple):
     """How a job differs from a year of a healthy binary model, with eight regions and labels that take hours."""
 
-    settings: dict = {}
+    settings: Mapping = MappingProxyType({})
     days: int = 365
     regions: int = 8
     versions: int = 1  # one after another

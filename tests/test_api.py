@@ -219,3 +219,8 @@ def test_without_a_horizon_a_fall_is_seen_though_many_predictions_never_get_an_o
     served["score"] = np.where(days > 80, random.permutation(score), score)
     result = scorewatch.replay(served, outcomes, task="binary", default_label=default_label)
     assert "QualityFell" in result.alerts["name"].to_pylist()
+
+
+def test_ids_that_mostly_repeat_with_other_values_are_refused(forecasts):
+    with pytest.raises(scorewatch.UserError, match="1,950 of 2,000 predictions repeat an id"):
+        replayed(forecasts.assign(id=forecasts.id % 50))

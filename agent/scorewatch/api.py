@@ -172,8 +172,10 @@ def _check_columns(config: MonitorConfig, columns: dict[Path, list[str]]) -> Non
         if not columns.keys() >= set(paths):
             continue
         names = [name for path in paths for name in columns[Path(path)]]
-        segments = [field for segment in config.segments for field in segment.fields] if stream == "predictions" else []
-        for field in dict.fromkeys([*segments, *(field for source in sources for field in source.fields)]):
+        fields = [field for source in sources for field in source.fields]
+        if stream == "predictions":
+            fields += [*config.distinct_by, *(field for segment in config.segments for field in segment.fields)]
+        for field in fields:
             wanted = [source.fields[field].path if field in source.fields else field for source in sources]
             plain = [path for path in wanted if path and not path.startswith("$")]
             if plain == wanted and top_headings(plain).isdisjoint(map(heading, names)):

@@ -14,7 +14,7 @@ class Unavailable(Exception):
 
 def did_you_mean(word: object, choices: Iterable[str]) -> str:
     """A hint to append to a message about a name that does not exist."""
-    known = sorted(choices)
+    known = sorted(filter(None, choices))
     if close := get_close_matches(str(word), known, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"Choose from: {', '.join(known[:20])}{' ...' if len(known) > 20 else ''}." if known else ""

@@ -142,6 +142,23 @@ def test_a_model_that_was_silent_before_the_agent_started_is_not_healthy():
     assert "for 10 days" in story.incidents("PredictionsSilent")[0].summary
 
 
+@pytest.mark.parametrize(("files", "hours", "silent"), [("*.csv", 19, False), ("*.csv", 27, True), ("a.log", 19, True)])
+def test_a_folder_may_be_waiting_for_tonights_file(files, hours, silent):
+    story = Story(predictions={"files": files})
+    story.history.state.rhythms["predictions"].observe(np.arange(START, START + 5 * DAY, MINUTE))
+    story.engine.judge_streams(Live(START + 5 * DAY + hours * HOUR, True, {}))
+    assert bool(story.incidents("PredictionsSilent")) == silent
+
+
+def test_the_late_labels_that_trail_the_last_prediction_are_no_rise_in_unmatched_ones(tmp_path):
+    def late(day, event):
+        return event | {"ts": event["ts"] + 3 * DAY * (event["id"] % 8 == 0)}
+
+    predictions, outcomes = events(outcome=late, step=MINUTE)
+    outcomes.sort(key=lambda outcome: outcome["ts"])
+    assert "OutcomesUnmatched" not in alerts(tmp_path, (predictions, outcomes))
+
+
 def test_a_gap_of_hours_in_sparse_data_is_no_silence(tmp_path):
     def kept(event):
         return not 6 * 24 < event["id"] < 6 * 24 + 14

@@ -341,3 +341,21 @@ def test_a_backlog_raises_what_stepping_through_it_does():
     stepped = alerts(0)
     assert {"QualityFell", "OutputBroken"} <= {name for name, *_ in stepped}
     assert alerts(99 * DAY) == stepped
+
+
+def test_a_month_whose_labels_all_come_at_once_is_judged_on_that_day():
+    story = Story(task="regression", horizon="35d", settle=None)
+    for day in range(121):
+        rows = deliveries(story.random, 100, fall=3.0 * (day >= 90))
+        rows["moment"] = story.random.random(100)
+        rows["delay"] = ((30 - day % 30 - rows["moment"]) * DAY).astype(int)
+        story.tell(rows)
+    assert [page.name for page in story.pages] == ["QualityFell"]
+
+
+def test_one_forecast_a_day_in_another_unit_pages_within_ten_days():
+    story = Story(task="regression")
+    for day in range(130):
+        rows = deliveries(story.random, 1)
+        story.tell(Table(rows, prediction=rows["prediction"] * (1000 if day >= 120 else 1)))
+    assert [(page.name, page.started > START + 120 * DAY) for page in story.pages] == [("R2BelowZero", True)]

@@ -71,3 +71,21 @@ def test_it_can_be_set_from_one_of_the_versions_that_serve_together():
     assert new.levels["mae"].value == pytest.approx(2 * old.levels["mae"].value, rel=0.1)
     with pytest.raises(UserError, match="no version `odl`"):
         from_version(story.config, story, "odl", None, None)
+
+
+def test_an_outage_too_short_to_page_is_not_learned_and_hides_no_later_fall():
+    story = Story(task="regression")
+    for day in range(60):
+        story.tell(deliveries(story.random, 150, fall=1.5 * (day >= 45), bias=15 * (20 <= day < 23)))
+    assert mae(story) == pytest.approx(3.35, rel=0.05)
+    assert [page.name for page in story.pages] == ["QualityFell"]
+
+
+def test_a_model_that_scores_once_a_month_has_its_reference_after_seven():
+    story = Story(task="regression")
+    sources = []
+    for _ in range(7):
+        story.tell(deliveries(story.random))
+        story.wait(29 * DAY)
+        sources.append(story.engine.reference.source)
+    assert sources == ["learning"] * 6 + ["learned"]

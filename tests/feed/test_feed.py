@@ -1,6 +1,14 @@
+import os
+import time
+
 import pytest
 
-from scorewatch.time import DAY, HOUR, MINUTE, NEVER, SECOND, instant_text
+from scorewatch.feed.feed import FeedState
+from scorewatch.monitor import Monitor
+from scorewatch.runtime.loop import MonitorLoop
+from scorewatch.sources.files import Files
+from scorewatch.time import DAY, HOUR, MINUTE, NEVER, SECOND, instant_text, wall_clock
+from tests.driving import monitor_config, write_lines
 from tests.faults.live import events
 from tests.simulation.process import NOW, START, Process, new_topics, topic_config
 
@@ -126,3 +134,21 @@ def test_a_retention_gap_counts_once_and_spoils_only_its_own_days(start, topics)
         ((first, last),) = state.history.incomplete
         assert START + 5 * DAY - 2 * HOUR < first < START + 5 * DAY
         assert last == START + 6 * DAY
+
+
+def test_old_files_do_not_hold_the_clock_as_if_they_were_still_written(tmp_path):
+    predictions, outcomes = events(0, 500)
+    for name, records in {"p1": predictions[:100], "p2": predictions[100:], "o": outcomes}.items():
+        os.utime(write_lines(tmp_path / f"{name}.jsonl", records), (time.time() - 3600,) * 2)
+    config = monitor_config(
+        tmp_path, task="regression", predictions={"files": "p?.jsonl"}, outcomes={"files": "o.jsonl"}
+    )
+
+    def open_files(stream, source, cursors, start):
+        return Files(source, cursors, follow=True)
+
+    loop = MonitorLoop("", Monitor(config, tmp_path), FeedState(), open_files, wall_clock())
+    while not loop.drained:
+        loop.step(wall_clock())
+    loop.close()
+    assert clocks(loop)["predictions"] > START + 4 * DAY

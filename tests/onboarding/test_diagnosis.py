@@ -107,7 +107,7 @@ TROUBLE = {
     "ids differ in leading zeros": {"outcomes": changed(OUTCOMES, "id", "{:06}".format)},
     "which is no better than guessing": {"predictions": changed(PREDICTIONS, "score", lambda _: CHANCE.random())},
     "so the metrics are biased": {"predictions": changed(PREDICTIONS, "score", lambda p: p + 0.3 * CHANCE.random())},
-    "set `distinct_by`": {"predictions": changed(PREDICTIONS, "id", lambda n: n // 2)},
+    "apart in `distinct_by`": {"predictions": changed(PREDICTIONS, "id", lambda n: n // 2)},
 }
 
 

@@ -31,6 +31,7 @@ _SURELY_BELOW = 4.5  # standard errors
 _SURELY_GROWN = 6.0  # within a day
 _DAY_ROWS = 200  # fewer, or a day that is not surely below chance, must be wrong by far more
 _LEAST_ROWS = 10
+_LONGEST_DAY = 14 * DAY  # that may stand for one
 _FAR_MORE = 3.0
 _PERSISTS = 28 * DAY
 _FROM_THE_START = 3 * DAY
@@ -95,11 +96,20 @@ class ChanceRule(Rule):
 
     def judge(self, clock: int) -> Findings:
         scene = self.scene
-        period = Period(floor(clock, scene.slot) - DAY, floor(clock, scene.slot))
+        period = self._latest(floor(clock, scene.slot))
         versions = scene.serving(period)
         scopes = [WHOLE, *map(Scope, versions)] if len(versions) > 1 else [WHOLE]
         firing = scene.firing(self.name)
         return {scope: self._judge_scope(scope, period, firing.get(scope)) for scope in scopes}
+
+    def _latest(self, end: int) -> Period:
+        """The last day. For a model with only a few rows a day, at midnight, as many days as hold enough."""
+        rows = 0
+        for day in range(end - DAY, end - _LONGEST_DAY - 1, -DAY) if not end % DAY else ():
+            rows += self.history.day(WHOLE, day).samples
+            if rows >= _LEAST_ROWS:
+                return Period(day, end)
+        return Period(end - DAY, end)
 
     def below_chance(self, reading: Reading, period: Period, z: float = _SURELY_BELOW) -> Finding:
         if reading.evidence < _least_evidence(reading):
@@ -113,8 +123,10 @@ class ChanceRule(Rule):
                 return GOOD
             short, error = self.shortfall(chance - estimate.value, math.sqrt(estimate.variance), reading)
             value = f"{metric.title} is {with_interval(estimate)} over {duration_text(period.end - period.start)}"
-            text = f"{value}: below the {number(chance)} of a model that knows nothing."
             sure = short > self.margin and short > z * error
+            text = (
+                f"{value}: {'below' if sure else 'no better than'} the {number(chance)} of a model that knows nothing."
+            )
             return Finding(Status.BAD if sure else Status.DOUBTFUL, text, metric.key, period)
         return UNKNOWN
 

@@ -1,13 +1,16 @@
 """Rules about a stream that has paused for much longer than it usually does."""
 
+from pathlib import PurePath
 from typing import ClassVar
 
 from scorewatch.alerts.rule import GOOD, UNKNOWN, Episode, Finding, Findings, Rule, RulePace, Status, StreamReport
 from scorewatch.alerts.scene import Scene
 from scorewatch.config.rules import RuleOptions
-from scorewatch.time import NEVER, duration_words
+from scorewatch.time import DAY, NEVER, duration_words
 from scorewatch.windows.panes import WHOLE
-from scorewatch.windows.rhythm import Rhythm
+from scorewatch.windows.rhythm import NIGHTLY, Rhythm
+
+_TO_LEARN_EXPORTS = 3 * DAY
 
 
 class SilenceRule(Rule):
@@ -25,6 +28,12 @@ class SilenceRule(Rule):
     @property
     def rhythm(self) -> Rhythm:
         return self.history.state.rhythms[self.stream]
+
+    @property
+    def _may_be_exported(self) -> bool:
+        """The times of its events do not show that a stream comes as a file a night. Only watching it does."""
+        paths = [path for source in self.config.sources(self.stream) for path in source.files]
+        return any("*" in str(path) or not PurePath(path).suffix for path in paths)
 
     def expected(self, start: int, length: int) -> bool:
         """Whether such a silence is no surprise."""
@@ -55,6 +64,8 @@ class SilenceRule(Rule):
             unwatched = min(rhythm.watched_from, rhythm.last) if rhythm.last > NEVER else rhythm.watched_from
             silent = live.wall - (rhythm.arrived if rhythm.arrived > NEVER else unwatched)
             limit = self.live_limit(live.wall)
+            if live.wall - rhythm.watched_from < _TO_LEARN_EXPORTS and self._may_be_exported:
+                limit = max(limit, NIGHTLY)
         elif rhythm.last > NEVER and not live:
             silent = max(each.last for each in self.history.state.rhythms.values()) - rhythm.last
             limit = rhythm.limit(rhythm.age, self.margin)

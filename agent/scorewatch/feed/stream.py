@@ -13,10 +13,11 @@ from scorewatch.feed.bulk import bulk_of
 from scorewatch.feed.lane import Lane, LaneState
 from scorewatch.monitor import Arrivals
 from scorewatch.sources.source import Chunk, Cursor, Poll, Source, Spool
-from scorewatch.time import FOREVER, NEVER, SECOND
+from scorewatch.time import FOREVER, MINUTE, NEVER, SECOND
 
 # A partition that is caught up holds the clock back only while its producer is still sending.
 IDLE_AFTER = 30 * SECOND
+_FINISHED_AFTER = 10 * MINUTE  # a file that was last written so long ago has none, even by a clock that is off
 
 
 class Inlet(NamedTuple):
@@ -147,7 +148,8 @@ class Stream:
             lane.unreadable = True
             decoded = Decoded(1, Table(), np.empty(0), [Fault(0, "unreadable_file", str(error))])
         if decoded.events.size:
-            lane.last_record_at = now
+            written = 1000 * chunk.timestamps()[0] if chunk.file and not chunk.envelopes else now
+            lane.last_record_at = written if now - written > _FINISHED_AFTER else now
         lane.add(chunk, decoded, gaps)
 
     def holding(self, now: int) -> list[int]:

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from scorewatch.alerts.refusing_rule import refusals
+from scorewatch.alerts.rules.conflicting_repeats import ADVICE
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
@@ -103,7 +104,7 @@ def _events(monitor: Monitor) -> Iterator[Note]:
             yield Note(count > total / 100, text)
     if events["conflicts"] > events["predictions"] / 100:
         text = f"{events['conflicts']:,} predictions repeat an id with other values, and are dropped."
-        yield Note(True, f"{text} If all are meant, set `distinct_by`.")
+        yield Note(True, f"{text} {ADVICE}")
     for name, names in monitor.state.history.segments.items():
         if names.entries.keys() == {MISSING}:
             text = f"No prediction has the segment field `{name}`."

@@ -11,6 +11,8 @@ from scorewatch.time import DAY, FOREVER
 from scorewatch.windows.history import Period
 
 _INCIDENTS_COUNT_TO = 2.5  # standard deviations
+_SPELL_SURE = 8.0  # likewise
+_SPELL_SHIFT = math.log(2)  # on the scale of tests, where it doubles a loss
 
 
 def outside(series: Series, periods: Iterable[Period], before: int = FOREVER) -> Series:
@@ -21,6 +23,16 @@ def outside(series: Series, periods: Iterable[Period], before: int = FOREVER) ->
     return series.where(chosen)
 
 
+def spells(series: Series) -> list[Period]:
+    """Blocks far worse than all the rest. An outage that was too short to page must not pass for normal."""
+    if series.size < LEAST_BLOCKS or np.ptp(series.values) <= _SPELL_SHIFT:
+        return []
+    shifts = series.values - np.median(series.values)
+    spread = 1.48 * float(np.median(np.abs(shifts)))  # a standard deviation that a few blocks do not move
+    found = series.where(shifts > max(_SPELL_SHIFT, _SPELL_SURE * spread))
+    return [Period(int(start) * DAY, int(end) * DAY) for start, end in zip(found.starts, found.ends, strict=True)]
+
+
 def noise_of(series: Series, troubled: Sequence[Period], before: int, restarts: Sequence[int]) -> Noise | None:
     """From the blocks that end by `before`. None if too few of them are healthy.
 
@@ -28,6 +40,7 @@ def noise_of(series: Series, troubled: Sequence[Period], before: int, restarts: 
     swing page, and so keep it from ever being learned.
     """
     healthy = outside(series, troubled, before)
+    healthy = outside(healthy, spells(healthy))
     if healthy.size < LEAST_BLOCKS:
         return None
     # A step at which the reference was started anew is no noise.

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.reference.building import averaged, build
-from scorewatch.reference.healthy import noise_of, outside
+from scorewatch.reference.healthy import noise_of, outside, spells
 from scorewatch.reference.reference import Reference, laid_over, stated
 from scorewatch.stats.change import Level, Levels, material_shift, scaled
 from scorewatch.stats.metric import Metric
@@ -27,6 +27,7 @@ from scorewatch.windows.versions import last_change
 
 WAIT = 14 * DAY  # before an established reference takes in a day, which gives a fall in it the time to be noticed
 _FIRST_DAYS = 3
+_LEAST_RARE_DAYS = 7
 _LEAST_GROWTH = 14  # days
 _MOST_GROWTH = 91
 _GROWTH = 0.25  # of the days that it has
@@ -111,8 +112,10 @@ class Learning(msgspec.Struct):
 
     def _begin(self, lesson: Lesson) -> None:
         count = len(self.days)
-        if count >= lesson.history.config.reference_days:
-            if count < 2 * lesson.history.config.reference_days or not count % 7:
+        wanted = lesson.history.config.reference_days
+        is_rare = count >= _LEAST_RARE_DAYS and self.days[-1] - self.days[0] >= 2 * wanted * DAY  # as weekly scoring is
+        if count >= wanted or is_rare:
+            if count < 2 * wanted or not count % 7:
                 self._establish(lesson)
             return
         # The latest days may hold a fall that has yet to last.
@@ -122,15 +125,22 @@ class Learning(msgspec.Struct):
             self.reference = found and self._with_noise(_with_block_bias(found, lesson), lesson)
 
     def _establish(self, lesson: Lesson) -> None:
-        if found := build(lesson.history, self.days, "learned", lesson.watched, lesson.without):
+        self._leave_out_spells(lesson)
+        if found := self.days and build(lesson.history, self.days, "learned", lesson.watched, lesson.without):
             self.reference = replace(found, levels={}, segments={}, days=0)
             self._take_in(found, lesson)
+
+    def _leave_out_spells(self, lesson: Lesson) -> None:
+        series = lesson.blocks.series(WHOLE, lesson.history.leads[0].key)
+        found = spells(outside(series, [Period(NEVER, self.since), *lesson.troubled(WHOLE)]))
+        self.days = [day for day in self.days if not overlaps(day, found)]
 
     def _grow(self, lesson: Lesson) -> None:
         assert self.reference
         due = min(max(_GROWTH * self.reference.days, _LEAST_GROWTH), _MOST_GROWTH)
         if len(self.days) >= due and not len(self.days) % 7:
             self.days = [day for day in self.days if not overlaps(day, lesson.troubled(WHOLE))]
+            self._leave_out_spells(lesson)
             found = self.days and build(lesson.history, self.days, "learned", lesson.watched, lesson.without)
             if found:
                 self._take_in(found, lesson)
@@ -218,6 +228,7 @@ def _with_block_bias(found: Reference, lesson: Lesson) -> Reference:
         others = [Period(NEVER, found.period[0]), *lesson.troubled(scope)]
         for metric in lesson.watched:
             own = outside(lesson.blocks.series(scope, metric.key), others, found.period[1])
+            own = outside(own, spells(own))
             if own.size > 1 and (level := levels[scope].get(metric.key)):
                 bias = float(own.values.mean()) - scaled(metric, level.value)[0]
                 levels[scope][metric.key] = replace(level, block_bias=0.0 if math.isnan(bias) else bias)

@@ -61,6 +61,7 @@ class Publisher:
         if health.caught_up or time.monotonic() >= self._backlog_shown + _BACKLOG_SECONDS:
             self._backlog_shown = time.monotonic()
             self._refresh_results()
+        shows_all = self._whole not in self._stale
         if health.caught_up:
             self._refresh_review()
         self._refresh_alerts()
@@ -74,7 +75,7 @@ class Publisher:
             waiting_days=tuple(sorted(day for day in history.state.waiting if day >= history.active_from)),
         )
         self._update(health=health, rules=self._engine.rule_states())
-        if not health.caught_up or self._whole not in self._stale:  # counts never run ahead of the values shown
+        if not health.caught_up or shows_all:  # counts never run ahead of the values shown
             rejected = {stream: dict(reasons) for stream, reasons in self._state.rejected.items()}
             self._update(events=self._state.events, rejected=rejected)
 

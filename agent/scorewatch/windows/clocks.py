@@ -2,7 +2,8 @@
 
 from scorewatch.time import DAY, HOUR, NEVER, floor
 from scorewatch.windows.history import History
-from scorewatch.windows.settling import learn_settle
+from scorewatch.windows.panes import WHOLE
+from scorewatch.windows.settling import has_every_label, learn_settle
 
 # A label feed may stop for this long before memory and the ledger stop holding everything ready for it.
 OUTAGE_LIMIT = 14 * DAY
@@ -49,6 +50,13 @@ def step_back(history: History, stream: str, clock: int) -> None:
 
 
 def settled_edge(history: History) -> int:
-    """Where the clocks allow the settled view to end."""
+    """Where the settled view may end: by the clocks, or after the days that already have every label."""
     state = history.state
-    return max(state.settled, min(state.clocks.values()) - history.settle)
+    config = history.config
+    edge = max(state.settled, min(state.clocks.values()) - history.settle)
+    if config.settle is None and config.default_label is None and not state.clicks:
+        for day in history.panes.days(max(edge, state.first), floor(min(state.clocks.values()), DAY)):
+            if day + DAY > state.clocks["predictions"] or not has_every_label(history.day(WHOLE, day)):
+                break
+            edge = max(edge, day + DAY)
+    return edge

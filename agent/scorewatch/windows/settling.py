@@ -3,6 +3,7 @@
 import math
 from itertools import groupby
 
+from scorewatch.stats.reading import Reading
 from scorewatch.time import DAY, FOREVER, SECOND, floor
 from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
@@ -40,11 +41,14 @@ def _of_complete_panes(history: History, clock: int) -> int | None:
     if config.default_label is None and not history.state.clicks:
         for day in panes.days(end, clock):
             for (begin, step), _ in groupby(sorted(key[:2] for key in panes.keys(max(day, end), day + DAY, False))):
-                pane = history.read(WHOLE, Period(begin, begin + step))
-                if begin + step > clock or pane.joined < pane.predictions - pane.sums["censored"]:
+                if begin + step > clock or not has_every_label(history.read(WHOLE, Period(begin, begin + step))):
                     return _delay(history, Period(start, end))
                 end = begin + step
     return _delay(history, Period(start, end))
+
+
+def has_every_label(reading: Reading) -> bool:
+    return reading.joined >= reading.predictions - reading.sums["censored"]
 
 
 def _delay(history: History, period: Period) -> int | None:

@@ -3,6 +3,12 @@
 from scorewatch.alerts.notice_rule import NoticeRule
 from scorewatch.alerts.rule import Runbook, StreamReport
 
+ADVICE = (
+    "If an id is scored anew from time to time, set a `horizon` that, with `lateness`, is shorter than the time "
+    "between. If several predictions share an outcome, or each has its label beside it, name what tells them apart in "
+    "`distinct_by`."
+)
+
 
 class ConflictingRepeats(NoticeRule):
     name = "ConflictingRepeats"
@@ -18,4 +24,4 @@ class ConflictingRepeats(NoticeRule):
     def observe(self, report: StreamReport) -> None:
         if report.stream == "predictions" and report.counts["conflicts"]:
             found = "Predictions with the same id and version came with different values, and the first stands."
-            self.notice(f"{found} If they are all meant, set `distinct_by`.")
+            self.notice(f"{found} {ADVICE}")

@@ -42,7 +42,9 @@ class OutcomesUnmatched(Rule):
     def judge(self, clock: int) -> Findings:
         history = self.history
         memory = self.memory
-        end = min(clock, *history.state.clocks.values()) // HOUR
+        end = (
+            min(clock, *history.state.clocks.values(), history.state.newest) // HOUR
+        )  # the last labels are the late ones
         tallies = [self.scene.outcome_hours.get(hour, (0, 0)) for hour in range(end - 24, end)]
         total = sum(outcomes for outcomes, _ in tallies)
         if total < _LEAST_OUTCOMES:
@@ -53,8 +55,9 @@ class OutcomesUnmatched(Rule):
         young = end * HOUR < history.state.first + min(history.settle, 45 * DAY) + DAY
         if share > min(usual + self.margin, 1.0 if young else 0.999):
             text = f"{percent(share)} of the last day's {total:,} outcomes match no prediction"
+            text += " within the horizon" if self.config.horizon else ""
             text += f", where {percent(usual)} is usual." if memory.usual else "."
-            return {WHOLE: Finding(Status.BAD, text + " `scorewatch check --sample` compares the ids.")}
+            return {WHOLE: Finding(Status.BAD, text + " `scorewatch check --sample` compares their ids and times.")}
         if end // 24 > memory.last_day and (share < 0.5 or not young):
             memory.last_day = end // 24
             memory.usual = [*memory.usual, share][-_USUAL_DAYS:]
