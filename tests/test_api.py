@@ -161,7 +161,7 @@ def replayed(table, **settings):
 
 @pytest.mark.parametrize("horizon", [None, "1d"])
 def test_rows_that_distinct_by_tells_apart_keep_the_labels_beside_them(forecasts, horizon):
-    found = replayed(forecasts.assign(id=forecasts.id % 50), distinct_by=["ts"], horizon=horizon)
+    found = replayed(forecasts.assign(id=forecasts.id % 50, promo=None), distinct_by=["ts", "promo"], horizon=horizon)
     assert (driving.values(found)["mae"], found["events"]["joined"], found["alerts"]) == (pytest.approx(2), 2000, [])
 
 
@@ -224,3 +224,21 @@ def test_without_a_horizon_a_fall_is_seen_though_many_predictions_never_get_an_o
 def test_ids_that_mostly_repeat_with_other_values_are_refused(forecasts):
     with pytest.raises(scorewatch.UserError, match="1,950 of 2,000 predictions repeat an id"):
         replayed(forecasts.assign(id=forecasts.id % 50))
+
+
+def test_labels_that_are_corrected_later_do_not_settle_their_day():
+    random = np.random.default_rng(0)
+    days = np.sort(random.uniform(0, 60, 18_000))
+    served = pd.DataFrame({"ts": START + pd.to_timedelta(days, "D"), "score": random.beta(1, 5, len(days))})
+    served = served.rename_axis("id")
+    at_first = served[["ts"]].assign(ts=served.ts + timedelta(hours=1), label=0)
+    later = served[["ts"]].assign(ts=served.ts + pd.to_timedelta(random.uniform(2, 6, len(days)), "D"), label=1)
+    outcomes = pd.concat([at_first, later[random.random(len(days)) < served.score]]).sort_values("ts")
+    result = scorewatch.replay(served, outcomes[outcomes.ts < served.ts.max()], task="binary", horizon="10d")
+    assert result.alerts["name"].to_pylist() == []
+    assert result.to_dict()["review"]["period"]["until"] < "2026-03-02"
+
+
+def test_lists_of_items_from_a_tiny_catalogue_are_not_taken_for_grades():
+    table = pd.DataFrame({"items": [[0, 1, 2]] * 60, "relevance": [[1, 1, 0, 1], [1], [-2, -3]] * 20})
+    assert driving.values(scorewatch.replay(table, task="ranking").to_dict())["mrr"] == pytest.approx(0.5)

@@ -111,8 +111,10 @@ def dense_codes(values: Array) -> tuple[Array, Array]:
 def distinct_rows(columns: Sequence[Array]) -> tuple[Array, list[Array]]:
     """For columns of integers: each row's number among the distinct rows, and the columns of those."""
     numbers = np.zeros(len(columns[0]), np.intp)
+    if not len(numbers):
+        return numbers, list(columns)
     count = 1
-    for column in columns if len(numbers) else ():
+    for column in columns:
         low = int(column.min())
         if (span := int(column.max()) - low + 1) * count >= 1 << 62:
             used, numbers = dense_codes(numbers)

@@ -150,6 +150,7 @@ class Monitor:
         for stream, arrivals in batch.items():
             self._account(stream, arrivals, counts, live)
         self.state.count(counts)
+        history.state.corrected = self.state.counts.get("corrections", 0) > 0
         history.state.first = min(
             [history.state.first, *batch["predictions"].times[:1].tolist(), _known(batch["predictions"].bulk)]
         )

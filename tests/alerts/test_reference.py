@@ -89,3 +89,11 @@ def test_a_model_that_scores_once_a_month_has_its_reference_after_seven():
         story.wait(29 * DAY)
         sources.append(story.engine.reference.source)
     assert sources == ["learning"] * 6 + ["learned"]
+
+
+def test_weekends_that_are_far_worse_are_learned_as_normal():
+    story = Story(task="regression")
+    for day in range(70):
+        story.tell(deliveries(story.random, 200, fall=6.0 * (day % 7 > 4)))
+    assert mae(story) == pytest.approx(3.35 * (5 + 2 * 3.05) / 7, rel=0.05)
+    assert not story.incidents()

@@ -96,3 +96,10 @@ def test_a_backlog_reads_alike_whether_or_not_its_days_have_been_divided(windows
     assert {key.step for key in history.panes.keys(START, START + 7 * DAY)} == {DAY}
     assert max(key.step for key in history.panes.keys(START + 8 * DAY, START + 11 * DAY)) <= HOUR
     assert history.read(WHOLE, Period(START, START + 11 * DAY)).predictions == 2001
+
+
+def test_one_forecast_a_day_comes_to_learn_how_long_its_labels_take():
+    story = Story(task="regression", horizon="30d", settle=None, default_rules=False, every=10 * DAY)
+    for _ in range(220):
+        story.tell(Table(deliveries(story.random, 1), delay=np.array([HOUR])))
+    assert story.history.settle == pytest.approx(HOUR, rel=0.07)

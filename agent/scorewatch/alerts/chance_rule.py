@@ -31,7 +31,7 @@ _SURELY_BELOW = 4.5  # standard errors
 _SURELY_GROWN = 6.0  # within a day
 _DAY_ROWS = 200  # fewer, or a day that is not surely below chance, must be wrong by far more
 _LEAST_ROWS = 10
-_LONGEST_DAY = 14 * DAY  # that may stand for one
+_LONGEST_LOOK_BACK = 14 * DAY  # for so many rows
 _FAR_MORE = 3.0
 _PERSISTS = 28 * DAY
 _FROM_THE_START = 3 * DAY
@@ -104,12 +104,18 @@ class ChanceRule(Rule):
 
     def _latest(self, end: int) -> Period:
         """The last day. For a model with only a few rows a day, at midnight, as many days as hold enough."""
+        last_day = Period(end - DAY, end)
+        if end % DAY:
+            return last_day
         rows = 0
-        for day in range(end - DAY, end - _LONGEST_DAY - 1, -DAY) if not end % DAY else ():
-            rows += self.history.day(WHOLE, day).samples
+        for day in range(end - DAY, end - _LONGEST_LOOK_BACK - 1, -DAY):
+            labelled = self.history.day(WHOLE, day).samples
+            if labelled >= _LEAST_ROWS:  # so it is no such model
+                break
+            rows += labelled
             if rows >= _LEAST_ROWS:
                 return Period(day, end)
-        return Period(end - DAY, end)
+        return last_day
 
     def below_chance(self, reading: Reading, period: Period, z: float = _SURELY_BELOW) -> Finding:
         if reading.evidence < _least_evidence(reading):

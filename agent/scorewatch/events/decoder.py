@@ -61,8 +61,8 @@ def _with_defaults(config: MonitorConfig, stream: StreamName, settings: StreamCo
                 changes[key] = getattr(shared, key)
     fields |= settings.fields
     if shared and config.distinct_by and all(map(config.beside, config.outcomes)):  # so each row keeps its own label
-        parts = [fields["id"], *(shared.fields.get(name, name) for name in config.distinct_by)]
-        fields["id"] = FieldSource.model_validate([{"join": list(map(_as_written, parts))}, _as_written(fields["id"])])
+        apart = [[_as_written(shared.fields.get(name, name)), {"constant": MISSING}] for name in config.distinct_by]
+        fields["id"] = FieldSource.model_validate({"join": [_as_written(fields["id"]), *apart]})
     return settings.model_copy(update=changes | {"fields": fields})
 
 
@@ -152,7 +152,7 @@ class Decoder:
         times = self.times(typed.values["ts"])
         typed.reject("ts", times < 0, self._time_advice)
         typed.reject("ts", times > now + DAY, "this is more than a day in the future")
-        if self._stream == "predictions" and not self._may_lack_times(typed):
+        if self._stream == "predictions" and not self._may_lack_times(typed, chunk):
             typed.require("ts")
             return {"ts": times}
         untimed = typed.absent("ts")
@@ -179,9 +179,10 @@ class Decoder:
             return {"revision": revision + chunk.first_line + typed.faults.records}
         return {"revision": constant(revision, typed.size)} if revision else {}
 
-    def _may_lack_times(self, typed: Typed) -> bool:
+    def _may_lack_times(self, typed: Typed, chunk: Chunk) -> bool:
         """An evaluation table may have no column of times. Where it has one, a row without is its total or a note."""
-        has_column = bool(self._settings.files) and getattr(typed.values["ts"], "type", None) != pa.null()
+        has_column = chunk.format == "csv" and getattr(typed.values["ts"], "type", None) == pa.string()
+        has_column |= bool(self._settings.files) and not typed.absent("ts").all()
         return self._beside is not None and "ts" not in self._beside.fields and not has_column
 
     def _prediction_columns(self, typed: Typed) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from scorewatch.time import FOREVER, MINUTE, NEVER, SECOND
 
 # A partition that is caught up holds the clock back only while its producer is still sending.
 IDLE_AFTER = 30 * SECOND
-_FINISHED_AFTER = 10 * MINUTE  # a file that was last written so long ago has none, even by a clock that is off
+_FINISHED_AFTER = 10 * MINUTE  # without a write, a file is finished, even if its store's clock is a little off
 
 
 class Inlet(NamedTuple):

@@ -11,7 +11,7 @@ from scorewatch.events.ids import respelled
 from scorewatch.formatting import percent
 from scorewatch.onboarding.sample import chunks
 from scorewatch.runtime.sources import Sources
-from scorewatch.time import FOREVER, NEVER, duration_text, duration_words
+from scorewatch.time import NEVER, duration_text, duration_words
 
 _IDS = 50_000
 _FEW_LATE = 0.05
@@ -41,9 +41,11 @@ def why_nothing_joins(config: MonitorConfig, sources: Sources | None = None) -> 
 
 def beyond_horizon(config: MonitorConfig, sources: Sources) -> str | None:
     """Says so if many outcomes have their prediction, but come too long after it."""
+    if config.horizon is None:
+        return None
     gaps = sorted(_gaps(*(_times_by_id(config, stream, sources) for stream in STREAMS)))
-    late = sum(gap > (config.horizon or FOREVER) for gap in gaps)
-    if not config.horizon or late <= _FEW_LATE * len(gaps):
+    late = sum(gap > config.horizon for gap in gaps)
+    if late <= _FEW_LATE * len(gaps):
         return None
     found = f"{percent(late / len(gaps))} of outcomes come after the `horizon` of {duration_text(config.horizon)}"
     return f"{found}, and would not count. Raise it: 99% come within {duration_words(gaps[len(gaps) * 99 // 100])}."

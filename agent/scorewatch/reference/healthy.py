@@ -11,6 +11,7 @@ from scorewatch.time import DAY, FOREVER
 from scorewatch.windows.history import Period
 
 _INCIDENTS_COUNT_TO = 2.5  # standard deviations
+_LONGEST_SPELL = 6  # days
 _SPELL_SURE = 8.0  # likewise
 _SPELL_SHIFT = math.log(2)  # on the scale of tests, where it doubles a loss
 
@@ -24,13 +25,19 @@ def outside(series: Series, periods: Iterable[Period], before: int = FOREVER) ->
 
 
 def spells(series: Series) -> list[Period]:
-    """Blocks far worse than all the rest. An outage that was too short to page must not pass for normal."""
+    """The few days that were far worse than all the rest, if there are any, as in an outage that was too short to page.
+
+    What comes back, as a weekend does, is normal.
+    """
     if series.size < LEAST_BLOCKS or np.ptp(series.values) <= _SPELL_SHIFT:
         return []
     shifts = series.values - np.median(series.values)
     spread = 1.48 * float(np.median(np.abs(shifts)))  # a standard deviation that a few blocks do not move
-    found = series.where(shifts > max(_SPELL_SHIFT, _SPELL_SURE * spread))
-    return [Period(int(start) * DAY, int(end) * DAY) for start, end in zip(found.starts, found.ends, strict=True)]
+    limit = max(_SPELL_SHIFT, _SPELL_SURE * spread)
+    found = series.where(shifts > limit / 2)
+    if shifts.max() <= limit or found.ends[-1] - found.starts[0] > _LONGEST_SPELL:
+        return []
+    return [Period(int(found.starts[0]) * DAY, int(found.ends[-1]) * DAY)]
 
 
 def noise_of(series: Series, troubled: Sequence[Period], before: int, restarts: Sequence[int]) -> Noise | None:

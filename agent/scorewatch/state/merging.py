@@ -29,6 +29,7 @@ def merge_shards(whole: MonitorState, engine: Engine, shards: Sequence[MonitorSt
     state.first = min(each.first for each in states)
     state.newest = max(each.newest for each in states)
     state.clicks = any(each.clicks for each in states)
+    state.corrected = any(each.corrected for each in states)
     state.scored = any(each.scored for each in states)
     state.features = merge_known([state.features.without_values(), *(each.features for each in states)])
     state.stale = sorted({day for each in states for day in each.stale})

@@ -54,9 +54,10 @@ def settled_edge(history: History) -> int:
     state = history.state
     config = history.config
     edge = max(state.settled, min(state.clocks.values()) - history.settle)
-    if config.settle is None and config.default_label is None and not state.clicks:
+    labels_are_final = config.default_label is None and not state.clicks and not state.corrected
+    if config.settle is None and state.learned_settle is not None and labels_are_final:
         for day in history.panes.days(max(edge, state.first), floor(min(state.clocks.values()), DAY)):
-            if day + DAY > state.clocks["predictions"] or not has_every_label(history.day(WHOLE, day)):
+            if not has_every_label(history.day(WHOLE, day)):
                 break
             edge = max(edge, day + DAY)
     return edge

@@ -58,6 +58,7 @@ class HistoryState(msgspec.Struct):
     learned_settle: int | None = None
     learned_at: int = NEVER
     clicks: bool = False
+    corrected: bool = False  # whether any label has been
     scored: bool = False  # whether any prediction has held more than the model's decision
     blocking: bool = False  # whether censoring hides what becomes of the rows that the model flags
     recipes: dict[int, Recipe] = {}
@@ -270,10 +271,11 @@ class History:
         """Some whole days together."""
         periods = [Period(day, day + DAY) for day in days]
         filled = {period: panes for period in periods if (panes := self.select(scope, period, trust, without))}
+        if len(filled) == 1:
+            period, panes = filled.popitem()
+            return self._kept_reading(panes, scope, period)
         parts = []
         for period, panes in filled.items():
-            if len(filled) == 1:
-                return self._kept_reading(panes, scope, period)
             parts += panes if len(panes) <= _FEW_PANES else [self._kept_reading(panes, scope, period).accumulator]
         return self.merged(parts, sum(map(self._span, filled)) or DAY, scope.segment is not None)
 

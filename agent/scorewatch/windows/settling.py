@@ -9,6 +9,8 @@ from scorewatch.windows.history import History, Period, Trust
 from scorewatch.windows.panes import WHOLE
 
 _LABELS_TO_LEARN = 200
+_THIN = 1000  # predictions in some weeks. A model with fewer may need a year for so many labels
+_YEAR = 365 * DAY
 _OLDER_DAYS = 90
 _LABELS_OF_RARER_CLASS = 50
 _DELAY_ROUNDING = 1 + 2**-5  # delays are kept to 3%, and this rounds them up
@@ -53,6 +55,8 @@ def has_every_label(reading: Reading) -> bool:
 
 def _delay(history: History, period: Period) -> int | None:
     reading = history.read(WHOLE, period, Trust.COMPLETE)
+    if 0 < reading.predictions < _THIN and reading.joined < _LABELS_TO_LEARN:
+        reading = history.read(WHOLE, Period(max(history.kept_from, period.end - _YEAR), period.end), Trust.COMPLETE)
     counts = [float(labels.sum()) for _, labels in reading.delays()]
     if sum(counts) < _LABELS_TO_LEARN:
         return None

@@ -42,9 +42,8 @@ class OutcomesUnmatched(Rule):
     def judge(self, clock: int) -> Findings:
         history = self.history
         memory = self.memory
-        end = (
-            min(clock, *history.state.clocks.values(), history.state.newest) // HOUR
-        )  # the last labels are the late ones
+        # The outcomes that trail the last prediction are the latest ones, and so the likeliest to miss the horizon.
+        end = min(clock, *history.state.clocks.values(), history.state.newest) // HOUR
         tallies = [self.scene.outcome_hours.get(hour, (0, 0)) for hour in range(end - 24, end)]
         total = sum(outcomes for outcomes, _ in tallies)
         if total < _LEAST_OUTCOMES:

@@ -23,18 +23,16 @@ _GRADES_BY_PLACE = Suspicion(
     "map from each item to its grade",
     least=20,
 )
-_LARGEST_USUAL_GRADE = 10
 
 
 def note_relevant_items(typed: Typed, lists: Ragged, is_list: Array) -> None:
-    """A list of small numbers that is longer than there are such numbers has repeats, as no list of items has."""
-    lengths = lists.lengths[is_list]
+    """Lists of grades are all longer than there are grades. Most lists of items have no repeats."""
+    lengths = lists.lengths[is_list & (lists.lengths > 0)]
     kind = getattr(lists.values, "type", pa.null())
-    largest = math.inf
+    grades = math.inf
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-        largest = raw.numbers(lists.values).max(initial=0)
-    repeating = int(np.count_nonzero(lengths > largest + 1))
-    typed.suspect(_GRADES_BY_PLACE, repeating, refuted=bool(lengths.any() and largest > _LARGEST_USUAL_GRADE))
+        grades = np.abs(raw.numbers(lists.values)).max(initial=0) + 1
+    typed.suspect(_GRADES_BY_PLACE, len(lengths), refuted=not (lengths > grades).all())
 
 
 def note_predictions(typed: Typed, lengths: Array) -> None:
