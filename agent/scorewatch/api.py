@@ -165,21 +165,19 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _check_columns(config: MonitorConfig, columns: dict[Path, list[str]]) -> None:
-    """A field that is named must be in some table. A misspelt weight or segment would otherwise pass for absent."""
+    """A field that is named must be in its tables. A misspelt weight or segment would otherwise pass for absent."""
+    named = [*config.distinct_by, *(field for segment in config.segments for field in segment.fields)]
     for stream in STREAMS:
-        sources = config.sources(stream)
-        paths = [path for source in sources for path in source.files]
-        if not columns.keys() >= set(paths):
-            continue
-        names = [name for path in paths for name in columns[Path(path)]]
-        fields = [field for source in sources for field in source.fields]
-        if stream == "predictions":
-            fields += [*config.distinct_by, *(field for segment in config.segments for field in segment.fields)]
-        for field in fields:
-            wanted = [source.fields[field].path if field in source.fields else field for source in sources]
-            plain = [path for path in wanted if path and not path.startswith("$")]
-            if plain == wanted and top_headings(plain).isdisjoint(map(heading, names)):
-                raise UserError(f"The {stream} have no column `{plain[0]}`. {did_you_mean(plain[0], names)}")
+        for source in config.sources(stream):
+            if not all(path in columns for path in source.files):
+                continue
+            names = [name for path in source.files for name in columns[Path(path)]]
+            paths = [way.path for way in source.fields.values() if way.path and not way.path.startswith("$")]
+            if stream == "predictions" and len(config.predictions) == 1:  # one of several may well lack a segment
+                paths += [field for field in named if field not in source.fields]
+            for path in paths:
+                if top_headings([path]).isdisjoint(map(heading, names)):
+                    raise UserError(f"The {stream} have no column `{path}`. {did_you_mean(path, names)}")
 
 
 def _take_labels(source: dict[str, Any], task: str) -> dict[str, Any]:

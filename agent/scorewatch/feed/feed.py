@@ -66,9 +66,8 @@ class Feed:
             self.streams[name] = Stream(name, inlets, state.lanes[name], state.start, live)
         self.batch_rows = BATCH_ROWS // (6 if config.task.lists_in_rows else 1)
         # A user's rule on unsettled windows must not see labels from much later than the time at which it is judged.
-        unsettled = [
-            rule for rule in config.alerts if rule.view != "settled" and config.catalogue[rule.metric].needs_labels
-        ]
+        with_labels = [rule for rule in config.alerts if config.catalogue[rule.metric].needs_labels]
+        unsettled = [rule for rule in with_labels if rule.view != "settled"]
         steps = [step_of(rule.window, rule.segment is not None) for rule in unsettled if rule.view == "provisional"]
         self._slice = max(min(steps, default=DAY), _SHORTEST_SLICE)
         self._stretch = None if unsettled else Stretch()

@@ -12,7 +12,7 @@ from scorewatch.windows.history import Period
 
 _INCIDENTS_COUNT_TO = 2.5  # standard deviations
 _LONGEST_SPELL = 6  # days
-_SPELL_SURE = 8.0  # likewise
+_SPELL_SURE = 8.0  # standard deviations
 _SPELL_SHIFT = math.log(2)  # on the scale of tests, where it doubles a loss
 
 
