@@ -103,3 +103,14 @@ def test_one_forecast_a_day_comes_to_learn_how_long_its_labels_take():
     for _ in range(220):
         story.tell(Table(deliveries(story.random, 1), delay=np.array([HOUR])))
     assert story.history.settle == pytest.approx(HOUR, rel=0.07)
+
+
+def test_a_day_with_a_few_late_labels_is_not_read_again_at_every_batch():
+    story = Story(task="regression", horizon="3d", default_rules=False)
+    for _ in range(40):
+        story.tell(Table(deliveries(story.random, 100), delay=(np.arange(100) == 0) * 2 * DAY))
+    assert START in story.history.state.revisions
+    for _ in range(2):
+        story.tell(deliveries(story.random, 10), HOUR)
+        story.history.panes.evict(story.history.needed_from)
+    assert not story.history.panes.in_memory(START)

@@ -14,7 +14,7 @@ from scorewatch.alerts.explanation import blame, explain
 from scorewatch.alerts.incident import Incident
 from scorewatch.alerts.lifecycle import Lifecycle
 from scorewatch.alerts.registry import rules_for
-from scorewatch.alerts.revisions import take_in_revisions
+from scorewatch.alerts.revisions import Revisions
 from scorewatch.alerts.rule import UNKNOWN, Rule, RulePace, Status, StreamReport
 from scorewatch.alerts.scene import Live, Scene
 from scorewatch.alerts.steps import Step, steps_of
@@ -51,6 +51,7 @@ class Engine:
         self.scene = Scene(self.history, self.blocks, state.lifecycle)
         self.scene.as_of = floor(state.projected, DAY) if state.projected > NEVER else NEVER
         self._completeness = Completeness(self.history)
+        self._revisions = Revisions(self.history, state, self.blocks, self._completeness)
         self.rules = rules_for(self.scene)
         for rule in self.rules.values():
             rule.memory = self._memory_of(rule, state)
@@ -231,7 +232,7 @@ class Engine:
         if self.history.state.stale:
             return
         self._follow_settings()
-        if not take_in_revisions(self.history, self.state, self.blocks, self._completeness, self._wall):
+        if not self._revisions.take_in(self._wall):
             return
         self.scene.young.forget()
         suspects = [

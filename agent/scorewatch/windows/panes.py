@@ -7,7 +7,7 @@ from scorewatch.features import sample, tables
 from scorewatch.stats.accumulator import Accumulator, Layouts
 from scorewatch.stats.reading import Reading
 from scorewatch.stats.timeline import Slot, SlotSums, sums_of
-from scorewatch.time import DAY, floor
+from scorewatch.time import DAY, NEVER, floor
 from scorewatch.windows.undivided import Undivided
 
 
@@ -71,6 +71,7 @@ class Panes:
         self._known = set(stored)
         self._in_memory: dict[int, _Day] = {}
         self._notes: dict[int, dict[Any, Any]] = {}
+        self._notes_dropped_before = NEVER
         self._used: set[int] = set()  # since the last eviction
         self._undivided: dict[int, dict[str, Undivided]] = {}  # by day and version
         self._changed: set[PaneKey] = set()
@@ -97,7 +98,10 @@ class Panes:
         return self._notes.setdefault(day, {})
 
     def drop_notes(self, before: int) -> None:
-        self._notes = {day: notes for day, notes in self._notes.items() if day >= before}
+        """Once for each such day. What is noted again meanwhile is in use."""
+        if before != self._notes_dropped_before:
+            self._notes_dropped_before = before
+            self._notes = {day: notes for day, notes in self._notes.items() if day >= before}
 
     def _beside(self, key: PaneKey) -> dict[PaneKey, Accumulator]:
         """The panes of the same day and segment value."""
