@@ -181,18 +181,16 @@ class Monitor:
     def _add_to_panes(self, joined: Joined) -> None:
         task = self.config.task
         served, labelled, counts, _ = joined
-        additions = []
         if served.size:
-            additions.append(task.reading_type.served(task, served))
             counts.update(distinct=served.size, censored=int(served["censored"].sum()))
         if labelled.size:
-            additions.append(task.reading_type.labelled(task, labelled))
             counts["joined"] = int(labelled["sign"] @ (labelled["delay"] >= 0))
             if self.config.features or self.config.shadow:
                 add_to_sample(self.history, labelled)
             if (late := late_rows(self.config, labelled, self.ledger.terms.default)).size:
                 add_by_delay(self.history, task.reading_type.labelled(task, late))
-        if additions:
+        steps = (task.reading_type.served, served), (task.reading_type.labelled, labelled)
+        if additions := [addition_of(task, rows) for addition_of, rows in steps if rows.size]:
             add_rows(self.history, additions)
 
     def _in_reach(self, stream: str, events: Table, counts: Counter[str]) -> Table:
