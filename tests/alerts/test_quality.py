@@ -212,7 +212,7 @@ def test_a_click_model_pages_within_an_hour_of_a_bad_deploy():
     story.tell(fraud(story.random, 500_000, prevalence=0.03))
     story.tell(fraud(story.random, 60_000, prevalence=0.03), 2 * HOUR)
     deployed = story.now
-    story.tell(fraud(story.random, 120_000, prevalence=0.03, fall=3.0), HOUR, "v2")
+    story.tell(fraud(story.random, 120_000, prevalence=0.03, fall=2.0), HOUR, "v2")
     (page,) = story.pages
     assert 30 * MINUTE < page.started - deployed <= HOUR
 

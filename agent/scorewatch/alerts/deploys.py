@@ -64,7 +64,9 @@ def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: flo
     reading = scene.read(Scope(deploy.version), period)
     without = {*scene.rolled_back, deploy.version}
     hours = edge - deploy.at < DAY
-    margin *= 2 if hours else 1
+    level = scene.levels().get(metric.key)
+    if hours and level and level.established:  # until then the margin is wider already
+        margin *= 2
 
     def against(earlier: Reading) -> tuple[Change, Change] | None:
         if earlier.evidence < earlier.enough:
@@ -82,7 +84,6 @@ def _settled(scene: Scene, deploy: Deploy, metric: Metric, margin: float, z: flo
     if changes is None:
         return None
     plain, fair = changes
-    level = scene.levels().get(metric.key)
     if hours and level and level.noise:
         plain = plain._replace(error=math.sqrt(plain.error**2 + _HOURS_VARY_MORE * level.noise.beyond_sampling(1)))
     if not (plain.beyond(z) and fair.beyond(z - 1)):
