@@ -1,12 +1,15 @@
 """A model that blocks what it flags, so that those rows never get an outcome."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import scorewatch
 from scorewatch.columns import Table
 from scorewatch.reference.reference import stated
 from scorewatch.windows.history import Period
 from scorewatch.windows.panes import WHOLE
+from tests.driving import values
 from tests.stories import START, Story, fraud
 
 BLOCKS = {"default_label": 0, "reference_days": 14}
@@ -53,3 +56,10 @@ def test_a_weighted_control_group_gives_the_true_metrics():
     assert metrics(story)["served_flag_rate"].value == pytest.approx(0.0024, rel=0.15)
     assert "output_mean" not in metrics(story)
     assert story.history.leads[0].key == "pr_auc" and not story.pages
+
+
+def test_flagged_rows_that_lack_labels_without_being_censored_are_no_blocking():
+    rows = np.arange(400)
+    table = pd.DataFrame({"score": np.where(rows < 200, 0.9, 0.1), "label": rows % 2, "censored": rows < 3})
+    table["label"] = table.label.where(rows >= 100)
+    assert values(scorewatch.replay(table, task="binary").to_dict())["true_positives"] == 50

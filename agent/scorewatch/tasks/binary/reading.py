@@ -128,7 +128,8 @@ class BinaryReading(Reading):
             return labelled < _FEW_CONTROLS * usual * flagged
         overall = min(self.sums["labelled"] / (flagged + passed), 1.0)
         by_chance = _SURE * math.sqrt(size * flagged * overall * (1 - overall))
-        return usual * flagged - labelled > max(by_chance, _SURE * size)
+        blocked = min(usual * flagged - labelled, size * self.sums["censored"])  # other labels are merely missing
+        return blocked > max(by_chance, _SURE * size)
 
     @cached_property
     def _control_group(self) -> tuple[float, float] | None:
