@@ -1,6 +1,6 @@
 """Rules about events that are misread as a whole. The agent alerts on them, and a replay gives no result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -29,6 +29,9 @@ class RefusingRule(NoticeRule):
         """Of streams that are `complete`, fewer rows are enough."""
         raise NotImplementedError
 
+    def refusal(self, events: Mapping[str, int]) -> str | None:
+        return self.cause(complete=True)
+
     def bears_out(self, signs: Signs) -> bool:
         raise NotImplementedError
 
@@ -48,7 +51,6 @@ class RefusingRule(NoticeRule):
             self.notice(cause)
 
 
-def refusals(rules: Iterable[Rule]) -> list[str]:
-    """Why no result can be right, once all events have been read."""
-    causes = ((rule.name, rule.cause(complete=True)) for rule in rules if isinstance(rule, RefusingRule))
+def refusals(rules: Iterable[Rule], events: Mapping[str, int]) -> list[str]:
+    causes = ((rule.name, rule.refusal(events)) for rule in rules)
     return [f"{cause} If this is meant, set `default_rules: {{{name}: false}}`." for name, cause in causes if cause]

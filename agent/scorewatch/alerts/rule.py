@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
@@ -142,6 +142,10 @@ class Rule:
     def judge(self, clock: int) -> Findings | None:
         """None where there is nothing new to judge. A scope without a finding has too little data."""
         raise NotImplementedError
+
+    def refusal(self, events: Mapping[str, int]) -> str | None:
+        """Why no result can be right, once all events have been read and counted."""
+        return None
 
     def episodes(self) -> list[Episode]:
         """Each is given once."""

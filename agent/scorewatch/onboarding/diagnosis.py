@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from scorewatch.alerts.refusing_rule import refusals
-from scorewatch.alerts.rules.conflicting_repeats import ADVICE
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
@@ -104,7 +103,7 @@ def _events(monitor: Monitor) -> Iterator[Note]:
             yield Note(count > total / 100, text)
     if events["conflicts"] > events["predictions"] / 100:
         text = f"{events['conflicts']:,} predictions repeat an id with other values, and are dropped."
-        yield Note(True, f"{text} {ADVICE}")
+        yield Note(True, f"{text} If all are meant, set `distinct_by` or a shorter `horizon`.")
     for name, names in monitor.state.history.segments.items():
         if names.entries.keys() == {MISSING}:
             text = f"No prediction has the segment field `{name}`."
@@ -142,7 +141,7 @@ def _matches(monitor: Monitor, sources: Sources, extent: Extent) -> Iterator[Not
 
 
 def _quality(monitor: Monitor) -> Iterator[Note]:
-    yield from (Note(True, cause) for cause in refusals(monitor.engine.rules.values()))
+    yield from (Note(True, cause) for cause in refusals(monitor.engine.rules.values(), monitor.state.events))
     catalogue = monitor.config.catalogue
     reading = monitor.history.read(WHOLE, ALL_TIME)
     values = catalogue.estimates(reading)

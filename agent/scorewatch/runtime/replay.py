@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from scorewatch.alerts.refusing_rule import refusals
-from scorewatch.alerts.rules.conflicting_repeats import ADVICE, ConflictingRepeats
 from scorewatch.config.monitor import MonitorConfig
 from scorewatch.config.stream import STREAMS, StreamConfig
 from scorewatch.errors import UserError
@@ -127,10 +126,7 @@ def _problem(monitor: Monitor) -> str | None:
             return f"{share} were rejected, mostly as {reason}.{example(monitor, stream, reason)}"
         if not events[stream] and (stream == "predictions" or config.default_label is None):
             return f"there are no {stream} in {config.place(stream)}.{why_left_out(monitor, stream)}"
-    conflicts = events["conflicts"]
-    if conflicts >= max(_FEW, events["predictions"] / 2) and ConflictingRepeats.name in monitor.engine.rules:
-        return f"{conflicts:,} of {events['predictions']:,} predictions repeat an id with other values. {ADVICE}"
-    if causes := refusals(monitor.engine.rules.values()):
+    if causes := refusals(monitor.engine.rules.values(), events):
         rejects = monitor.state.rejects
         return causes[0] + (example(monitor, rejects[-1].stream, rejects[-1].reason) if rejects else "")
     return None
