@@ -130,9 +130,8 @@ class ChanceRule(Rule):
             short, error = self.shortfall(chance - estimate.value, math.sqrt(estimate.variance), reading)
             value = f"{metric.title} is {with_interval(estimate)} over {duration_text(period.end - period.start)}"
             sure = short > self.margin and short > z * error
-            text = (
-                f"{value}: {'below' if sure else 'no better than'} the {number(chance)} of a model that knows nothing."
-            )
+            relation = "below" if sure else "no better than"
+            text = f"{value}: {relation} the {number(chance)} of a model that knows nothing."
             return Finding(Status.BAD if sure else Status.DOUBTFUL, text, metric.key, period)
         return UNKNOWN
 

@@ -137,9 +137,9 @@ class OutputBroken(Rule):
         day = floor(clock - 1, DAY)
         scopes = self._scopes(day)
         findings = {scope: self._judge_scope(scope, day, clock) for scope in scopes}
-        for scope in [scope for scope in memory.breaks if scope.version is not None]:
-            if not (latest := self.history.serving(Period(clock - self.scene.slot, clock))):
-                break
+        broken = [scope for scope in memory.breaks if scope.version is not None]
+        latest = self.history.serving(Period(clock - self.scene.slot, clock)) if broken else []
+        for scope in broken if latest else ():
             if scope.version not in latest and not self._serves_lately(scope, clock):
                 del memory.breaks[scope]
                 findings[scope] = GOOD

@@ -54,7 +54,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         columns = (column[transactional].tolist() for column in (headers["flags"], headers["producer"], following))
         wanted[transactional] &= np.fromiter(map(self._is_committed, *columns), bool)
         rows = wanted.nonzero()[0]
-        messages = _one_by_one([])
+        messages = None
         last = -1
         if len(rows):
             bodies, ends = bodies_of(self._data, Batches(*(column.take(rows) for column in batches)))
@@ -63,7 +63,7 @@ class Fetched(Fetcher.PartitionRecords):  # type: ignore[misc]
         self.next_fetch_offset = int(following[last])
         self.leader_epoch = int(headers["leader_epoch"][last])
         self.bytes_read = len(self._data)
-        return messages
+        return messages or _one_by_one([])
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Any marker ends a transaction. The client looks inside, and fails on one that compaction has emptied."""
